@@ -21,6 +21,10 @@ class InputFeed(NamedTuple):
     scale: float = 0.0  # 0: not quantized
     zero_point: int = 0
 
+    @property
+    def batch(self) -> int:
+        return self.shape[0] if self.shape else 1
+
 
 def prepare(samples: "np.ndarray[Any, Any]", feed: InputFeed) -> "np.ndarray[Any, Any]":
     """Return a contiguous array for the input, with as many rows as `samples` has."""

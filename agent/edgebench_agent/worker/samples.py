@@ -28,7 +28,7 @@ def timing_inputs(paths: Sequence[str], feeds: Sequence[InputFeed]) -> List[Arra
     inputs = []
     for path, feed in zip(paths, feeds):
         stored = _open(path)
-        inputs.append(prepare(stored[np.arange(_batch_size(feed)) % len(stored)], feed).reshape(feed.shape))
+        inputs.append(prepare(stored[np.arange(feed.batch) % len(stored)], feed).reshape(feed.shape))
     return inputs
 
 
@@ -36,7 +36,7 @@ def infer(
     runtime: Runtime, shards: Sequence[Sequence[str]], feeds: Sequence[InputFeed], skip: int
 ) -> Iterator[Tuple[int, List[bytes]]]:
     """Yield counts of samples, each with one .npy for each output. A change in an output's shape starts another."""
-    size = _batch_size(feeds[0])
+    size = feeds[0].batch
     held: List[List[Array]] = []
     shapes: List[Tuple[int, ...]] = []
     samples, room, send_at = 0, 0, 0.0
@@ -65,12 +65,8 @@ def _open(path: str) -> Array:
     return stored
 
 
-def _batch_size(feed: InputFeed) -> int:
-    return feed.shape[0] if feed.shape else 1
-
-
 def _prepared(shards: Sequence[Sequence[str]], feeds: Sequence[InputFeed], skip: int) -> Iterator[List[Batch]]:
-    size = _batch_size(feeds[0])
+    size = feeds[0].batch
     call_bytes = sum(int(np.prod(feed.shape)) * 4 for feed in feeds)
     step = size * max(1, PREPARED_BYTES // max(1, call_bytes))
     for paths in shards:
@@ -89,7 +85,7 @@ def _prepared(shards: Sequence[Sequence[str]], feeds: Sequence[InputFeed], skip:
 
 def _calls_of(stored: Array, feed: InputFeed, start: int, calls: int, batch_size: int) -> Array:
     """Return one input for several calls, padded with its last sample. A state input may have rows of its own."""
-    rows = _batch_size(feed)
+    rows = feed.batch
     first = start * rows // batch_size
     values = np.asarray(stored[first : first + calls * rows])
     if len(values) < calls * rows:

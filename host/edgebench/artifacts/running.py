@@ -46,7 +46,7 @@ def run_on_host(
 
 
 def batches_of(feeding: Feeding) -> Iterator[Batch]:
-    size = (*feeding.feeds[0].shape, 1)[0]
+    size = feeding.feeds[0].batch
     total = len(feeding.arrays[0])
     for start in range(0, total, size):
         rows = np.minimum(np.arange(start, start + size), total - 1)

@@ -119,7 +119,7 @@ def _pass_key(staged: Staged) -> tuple[object, ...]:
 
 
 def _shards(feeding: Feeding) -> list[Shard]:
-    return cut_shards(feeding.arrays, batch=(*feeding.feeds[0].shape, 1)[0])
+    return cut_shards(feeding.arrays, feeding.feeds[0].batch)
 
 
 def _cut_at(sample: int, batches: Iterator[list[Array]]) -> Iterator[list[Array]]:

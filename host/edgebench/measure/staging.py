@@ -46,10 +46,7 @@ def stage(connection: Connection, job: Job) -> Staged:
     feeding = plan_feeds(artifact, job.test or job.val, job.preprocess, job.shapes)
     # A data set smaller than a fixed batch is repeated to fill it.
     sample = shard_of(
-        [
-            array[np.arange(feed.shape[0] if feed.shape else 1) % len(array)]
-            for feed, array in zip(feeding.feeds, feeding.arrays, strict=True)
-        ]
+        [array[np.arange(feed.batch) % len(array)] for feed, array in zip(feeding.feeds, feeding.arrays, strict=True)]
     )
     try:
         model = Blob(artifact.sha256, artifact.path.stat().st_size, lambda: artifact.path.open("rb"))
