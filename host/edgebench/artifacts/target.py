@@ -17,6 +17,10 @@ BACKEND_FORMATS: dict[str, Format] = {
 }
 
 
+def is_cpu(backend: str) -> bool:
+    return backend.endswith("-cpu")
+
+
 @dataclass(frozen=True)
 class Target:
     backend: str
@@ -34,7 +38,7 @@ class Target:
 
     @property
     def is_cpu(self) -> bool:
-        return self.backend.endswith("-cpu")
+        return is_cpu(self.backend)
 
     def is_tflite_before(self, release: str) -> bool:
         """LiteRT numbers its releases anew, and all of them come after TFLite's."""

@@ -229,6 +229,8 @@ def _document(shown: "Device") -> dict[str, object]:
 
 
 def _described(shown: "Device") -> Iterable[tuple[str, str]]:
+    from edgebench.artifacts.target import is_cpu
+
     yield from [("name", shown.name), ("address", shown.address)]
     if shown.profile:
         yield "profile", shown.profile
@@ -238,7 +240,7 @@ def _described(shown: "Device") -> Iterable[tuple[str, str]]:
         yield "our files", f"{shown.installation.root} ({shown.installation.size_bytes / 1e6:.0f} MB)"
     yield from ((backend.target.backend, backend.summary) for backend in shown.findings.backends)
     for backend, reason in shown.findings.absent.items():
-        if shown.installation or backend.endswith("-cpu"):  # Most hosts have no CUDA, and need not be told.
+        if shown.installation or is_cpu(backend):  # Most hosts have no CUDA, and need not be told.
             yield backend, f"not available: {reason}"
     yield from (("note", text) for text in shown.findings.notes)
 

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
+from edgebench.artifacts.target import is_cpu
 from edgebench.basics.errors import BenchError, InputError
 from edgebench.devices.connection import Blob, Connection
 from edgebench.devices.dialing import Dialer
@@ -93,7 +94,7 @@ def _backends(connection: Connection) -> list[Check]:
         if name in before or not findings.backends:
             fix = "Put that right on the device; adding it again repairs our own files."
             checks.append(Check(name, "failed", f"{reason.rstrip('.')}. {fix}"))
-        elif name.endswith("-cpu") or connection.device.installation:
+        elif is_cpu(name) or connection.device.installation:
             fix = "To have it, add the device again with a runtime for it: --wheel or --python."
             checks.append(Check(name, "warning", f"{reason.rstrip('.')}. {fix}"))
     return checks + [Check("note", "warning", text) for text in findings.notes]

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from edgebench.artifacts.feeding import Feeding, plan_feeds
+from edgebench.artifacts.target import is_cpu
 from edgebench.basics import progress
 from edgebench.data.dataset import Array, Dataset
 from edgebench.data.preprocess import Preprocess
@@ -67,7 +68,7 @@ class Scorer:
         jobs = [staged.job for staged in group]
         splits = {data.digest: data for job in jobs for data in (job.test, job.val) if data}
         data_bytes = sum(array.nbytes for data in splits.values() for array in data.inputs.values())
-        on_cpu = all(job.backend.endswith("-cpu") for job in jobs)
+        on_cpu = all(is_cpu(job.backend) for job in jobs)
         if not (peak_mib and free_bytes and on_cpu and data_bytes <= room_for_data(self._connection)):
             return 1
         by_cores = len(self._connection.description.cores) // max(job.threads for job in jobs)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from edgebench.artifacts.target import is_cpu
 from edgebench.measure.job import DEFAULT_ROUNDS, Job, Method
 from edgebench.measure.sustain import sustained_seconds
 
@@ -65,7 +66,7 @@ def _likeness(job: Job, base: Job) -> tuple[bool, bool, bool]:
 
 
 def _is_alone(job: Job) -> bool:
-    return not job.backend.endswith("-cpu")
+    return not is_cpu(job.backend)
 
 
 def _fits(jobs: set[Job], room_bytes: float) -> bool:

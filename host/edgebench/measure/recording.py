@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgebench.artifacts.target import is_cpu
 from edgebench.data.dataset import Array
 from edgebench.measure.accuracy import Accuracy
 from edgebench.measure.intervals import Estimate, percentile, spread, typical
@@ -55,7 +56,7 @@ def record_setup(record: Record, staged: Staged, series: Series, index: int) -> 
     record.warnings += staged.feeding.warnings
     if used.threads and used.threads != record.threads:
         record.warnings.append(f"Ran with {used.threads} threads, not the {record.threads} asked for.")
-    if not record.backend.endswith("-cpu") and used.HasField("accelerated_nodes"):
+    if not is_cpu(record.backend) and used.HasField("accelerated_nodes"):
         record.accelerated_nodes, record.cpu_nodes = used.accelerated_nodes, used.cpu_nodes
         total = used.accelerated_nodes + used.cpu_nodes + used.cuda_nodes
         for left, where in ((used.cpu_nodes, "on the CPU"), (used.cuda_nodes, "in CUDA, outside TensorRT")):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from edgebench.artifacts.target import is_cpu
 from edgebench.basics import progress
 from edgebench.basics.errors import BenchError
 from edgebench.devices.connection import Connection
@@ -116,7 +117,7 @@ def _describe(task: progress.Task, title: str, activity: str) -> None:
 def _problem(report: pb.JobRound, backend: str) -> Failure | None:
     if report.HasField("failure"):
         return Failure(report.failure.message)
-    if not backend.endswith("-cpu") and report.used.HasField("accelerated_nodes") and not report.used.accelerated_nodes:
+    if not is_cpu(backend) and report.used.HasField("accelerated_nodes") and not report.used.accelerated_nodes:
         message = f"{backend} took none of the model's operators, so its figures would be the CPU's."
         return Failure(f"{message} `bench explain` lists them.", unaccelerated=True)
     return None

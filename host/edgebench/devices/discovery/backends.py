@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
-from edgebench.artifacts.target import BACKEND_FORMATS, Precision, Target
+from edgebench.artifacts.target import BACKEND_FORMATS, Precision, Target, is_cpu
 from edgebench.basics.progress import task
 from edgebench.basics.threads import in_thread
 from edgebench.devices.blobs import Blob
@@ -62,7 +62,7 @@ def find_backends(connection: "Connection") -> Findings:
 def _runners_to_try(connection: "Connection", backend: str, found: Findings) -> list[str]:
     """Those that could offer the backend, best first."""
     device, offered = connection.device, list(connection.description.runners)
-    if backend.endswith("-cpu"):
+    if is_cpu(backend):
         # An interpreter that the user named holds the runtimes that they will ship.
         preferred = "device" if device.setup.python else "bundle"
         return sorted(offered, key=lambda runner: runner != preferred)
@@ -81,7 +81,7 @@ class _Trials:
     def __init__(self, connection: "Connection", backend: str, runner: str) -> None:
         self._connection, self._backend, self._runner = connection, backend, runner
         self._is_onnx = BACKEND_FORMATS[backend] == "onnx"
-        self._is_cpu = backend.endswith("-cpu")
+        self._is_cpu = is_cpu(backend)
         self._used = pb.Used()
 
     def target(self, profile: Profile | None) -> Target:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from edgebench import __version__
+from edgebench.artifacts.target import is_cpu
 from edgebench.basics.files import key_digest, write_atomically
 from edgebench.basics.folders import cache_folder
 from edgebench.devices.registry import Findings
@@ -22,7 +23,7 @@ def recall(description: pb.Description) -> Findings | None:
 
 def remember(description: pb.Description, findings: Findings) -> None:
     # A runtime that did not run may only have lacked memory or disk at that moment: try it again next time.
-    if not any(backend.endswith("-cpu") for backend in findings.absent):
+    if not any(is_cpu(backend) for backend in findings.absent):
         write_atomically(_path(description), findings.model_dump_json())
 
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from edgebench.artifacts.target import is_cpu
 from edgebench.measure.job import Job
 from edgebench_agent.wire import agent_pb2 as pb
 
@@ -61,7 +62,7 @@ def read_layers(found: pb.Operators, job: Job, ms_per_us: float | None) -> list[
 
 def _is_left_to_cpu(operator: pb.Operator, backend: str) -> bool:
     """On tflite-cpu the delegate is XNNPACK, and what it refuses runs in slower, built-in kernels."""
-    if backend.endswith("-cpu"):
+    if is_cpu(backend):
         return operator.provider == "builtin"
     return operator.provider in _PLAIN_CPU
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from edgebench.artifacts.target import is_cpu
 from edgebench.basics import progress
 from edgebench.basics.errors import BenchError
 from edgebench.devices.connection import Connection
@@ -78,7 +79,7 @@ def profile(connection: Connection, job: Job, record: Record) -> Profile:
 def _why_untimed(found: pb.Operators, record: Record) -> str | None:
     if found.why_untimed:
         return found.why_untimed
-    if not record.backend.endswith("-cpu"):
+    if not is_cpu(record.backend):
         return f"{record.backend} times the launch of each operator, not its work on the GPU"
     if not any(operator.mean_us for operator in found.operators):
         return "every operator took less than the profiler's step of a microsecond"

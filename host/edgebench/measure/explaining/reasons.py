@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from edgebench.artifacts.target import is_cpu
 from edgebench.measure.comparing.changes import cost_change
 from edgebench.measure.explaining.layers import CHANNEL_STEP, TITLES, Layer, Topic
 from edgebench.measure.explaining.profiles import Profile
@@ -95,7 +96,7 @@ def _advantage(faster: Profile, slower: Profile) -> str:
         causes.append(f"does {1 - ours.macs / theirs.macs:.0%} fewer multiply-adds")
     if ours.precision.startswith("int8") and not theirs.precision.startswith("int8"):
         causes.append("multiplies in INT8")
-    if ours.precision == "fp16" and theirs.precision == "fp32" and not ours.backend.endswith("-cpu"):
+    if ours.precision == "fp16" and theirs.precision == "fp32" and not is_cpu(ours.backend):
         causes.append("multiplies in FP16")
     if causes:
         return f"it {' and '.join(causes)}"
