@@ -7,11 +7,12 @@ import pytest
 
 from edgebench.data.subsets import take
 from edgebench.devices.connection import connect
-from edgebench.measure import shards
+from edgebench.measure import accuracy, shards
 from edgebench.measure.job import Method
 from edgebench.measure.session import measure
 from edgebench.study.options import check_options
 from edgebench.study.ready_made import ReadyMade
+from edgebench.study.verifying import Verifier
 from tests.boards.tiny_classifier import ACCURACY, SAMPLES, write_classifier
 
 ONE_ROUND = Method(time_limit_s=0, min_rounds=1, timing_s=0.01)
@@ -54,3 +55,14 @@ def test_test_and_validation_samples_are_scored_apart(files):
         job = replace(job, val=take(job.test, [0, 4, 8, 12, 1]))  # Every fourth label is wrong.
         (found,) = measure(connection, [job], ONE_ROUND, files.scoring)
     assert (found.record.accuracy, found.record.val_samples, found.record.val_accuracy) == (ACCURACY, 5, 0.2)
+
+
+@pytest.mark.parametrize(("room_bytes", "kept"), [(1, 1), (50, 3), (1 << 20, 32)])
+def test_fewer_first_outputs_are_kept_and_verified_where_they_are_large(files, monkeypatch, room_bytes, kept):
+    monkeypatch.setattr(accuracy, "FIRST_OUTPUTS_BYTES", room_bytes)  # One sample's outputs take 16 bytes.
+    with connect("local") as connection:
+        (found,) = measure(connection, files.jobs(connection)[:1], ONE_ROUND, files.scoring)
+    before = found.record.model_copy(deep=True)
+    Verifier().check(found)
+    assert len(found.first_outputs[0]) == kept
+    assert (found.record.warnings, found.record.notes) == (before.warnings, before.notes)

@@ -24,6 +24,7 @@ from edgebench.measure.shards import Shard, cut_shards
 from edgebench.measure.staging import Staged, stage
 
 FIRST_OUTPUTS = 32
+FIRST_OUTPUTS_BYTES = 4 << 20  # They are kept for every file of a run, and a segmenter's take megabytes a sample.
 MAX_LANES = 4
 
 
@@ -101,7 +102,7 @@ class Scorer:
             self._connection.push(other.blobs)
             return self._outputs(other, _shards(plan_feeds(job.artifact, data, preprocess, job.shapes)))
 
-        first_outputs = [np.concatenate(parts)[:FIRST_OUTPUTS] for parts in zip(*first, strict=True)]
+        first_outputs = [np.concatenate(parts) for parts in zip(*first, strict=True)]
         # A variant that is fed as its own file says is at chance for what was done to it, not for its inputs.
         is_fed_right = not job.is_baseline and job.preprocess == job.artifact.preprocess
         diagnosis = diagnose(test, job.test, job.preprocess, None if is_fed_right else rerun)
@@ -138,11 +139,14 @@ def _take(
     outputs: Iterator[list[Array]], samples: int, task: progress.Task, first: list[list[Array]]
 ) -> Iterator[list[Array]]:
     """The batches of the next so many samples. Those that hold the first few are also added to `first`."""
-    taken = 0
+    taken = kept = 0
     while taken < samples:
         batch = next(outputs)
-        if taken < FIRST_OUTPUTS:
-            first.append([output[:FIRST_OUTPUTS].copy() for output in batch])
+        if not taken:
+            sample_bytes = max(1, sum(output[:1].nbytes for output in batch))
+            kept = max(1, min(FIRST_OUTPUTS, FIRST_OUTPUTS_BYTES // sample_bytes))
+        if taken < kept:
+            first.append([output[: kept - taken].copy() for output in batch])
         taken += len(batch[0])
         task.advance(len(batch[0]))
         yield batch

@@ -20,7 +20,7 @@ class Verifier:
         job, record, outputs = measurement.job, measurement.record, measurement.first_outputs
         if not (outputs and job.test and record.status == "ok"):
             return
-        key = job.artifact.sha256, job.test.digest, job.preprocess
+        key = job.artifact.sha256, job.test.digest, job.preprocess, len(outputs[0])
         try:
             with self._running:
                 if key not in self._expected:
