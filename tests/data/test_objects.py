@@ -108,3 +108,10 @@ def test_a_bad_factory_gets_its_cause(tmp_path, name, cause):
 def test_a_loader_that_drops_samples_is_refused():
     with pytest.raises(InputError, match="drop_last"):
         open_dataset(DataLoader(TENSORS, batch_size=2, drop_last=True), RAW)
+
+
+def test_models_with_other_classes_share_data_that_can_be_read_only_once():
+    splits = Splits.of_objects(test=zip(X[:2], ["cat", "dog"], strict=True))
+    one, other = (splits.for_model(classes).test(RAW) for classes in (["cat", "dog"], ["dog", "cat"]))
+    assert one.first_input is other.first_input
+    assert (one.labels.tolist(), other.labels.tolist()) == ([0, 1], [1, 0])

@@ -55,6 +55,7 @@ class Splits:
         self._given: dict[Split, object] = {"train": spec.train, "val": spec.val, "test": spec.test}
         self._seed, self._samples, self._model_classes = seed, samples, classes
         self._opened: dict[str, Dataset] = {}
+        self._loaded: dict[tuple[str, Preprocess], Dataset] = {}  # before classes are applied
         self._found: dict[object, _Part] = {}
         self._lock = threading.RLock()
 
@@ -75,6 +76,12 @@ class Splits:
         live: dict[Split, object] = {"train": train, "val": val, "test": test}
         splits._given |= {split: data for split, data in live.items() if data is not None}
         return splits
+
+    def for_model(self, classes: Sequence[str] | None) -> "Splits":
+        """The same data for a model with these classes. What either has read is not read again."""
+        other = Splits(self.spec, seed=self._seed, samples=self._samples, classes=classes)
+        other._given, other._found, other._loaded, other._lock = self._given, self._found, self._loaded, self._lock
+        return other
 
     def check(self) -> None:
         """Refuse what can be seen to be wrong at once."""
@@ -173,8 +180,10 @@ class Splits:
         key = key_digest(split, preprocess.geometry(), count, shuffled)
         with self._lock:
             if key not in self._opened:
-                indexes = part.order[:count]
-                dataset = load_part(part.source, indexes if shuffled else np.sort(indexes), preprocess)
+                if (key, preprocess) not in self._loaded:
+                    indexes = part.order[:count] if shuffled else np.sort(part.order[:count])
+                    self._loaded[key, preprocess] = load_part(part.source, indexes, preprocess)
+                dataset = self._loaded[key, preprocess]
                 notes = part.notes if self._listed_classes else (*part.notes, *order_notes(dataset))
                 self._opened[key] = dataclasses.replace(self._with_common_classes(dataset), notes=notes)
         return dataclasses.replace(self._opened[key], preprocess=preprocess)

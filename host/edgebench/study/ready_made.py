@@ -12,7 +12,7 @@ from edgebench.artifacts.reading import read_artifact
 from edgebench.basics.errors import InputError, suggestion
 from edgebench.data.dataset import Dataset
 from edgebench.data.preprocess import Preprocess, parse_preprocess
-from edgebench.data.splits import DataSpec
+from edgebench.data.splits import DataSpec, Splits
 from edgebench.devices.connection import Connection
 from edgebench.devices.registry import Device
 from edgebench.measure.job import Job
@@ -43,7 +43,8 @@ class ReadyMade:
         self.scoring.check()
         check_shapes(artifacts, options.shape)
         given = _preprocess_of_each(files, options.preprocess)
-        self._models = [self._open(*model) for model in zip(names, artifacts, given, strict=True)]
+        splits = open_splits(self._spec, options, seed=options.seed or 0, classes=None)
+        self._models = [self._open(splits, *model) for model in zip(names, artifacts, given, strict=True)]
 
     def plan(self, device: Device) -> list[Planned]:
         return [planned for _, planned in self._plan(device)]
@@ -84,12 +85,11 @@ class ReadyMade:
                     plan.append((model, Planned(model.name, model.name, artifact.precision, backend, threads)))
         return plan
 
-    def _open(self, name: str, artifact: Artifact, given: Preprocess | None) -> _Model:
+    def _open(self, splits: Splits, name: str, artifact: Artifact, given: Preprocess | None) -> _Model:
         inputs = {tensor.name for tensor in artifact.inputs}
         shapes = {input_name: shape for input_name, shape in self._options.shape.items() if input_name in inputs}
         preprocess = preprocess_for(artifact, given, shapes)
-        splits = open_splits(self._spec, self._options, seed=self._options.seed or 0, classes=artifact.classes)
-        test = splits.test(preprocess)
+        test = splits.for_model(artifact.classes).test(preprocess)
         plan_feeds(artifact, test, preprocess, shapes)  # Data that does not fit is bad input, not a failed record.
         if test:
             self.scoring.check_model(artifact, test)
