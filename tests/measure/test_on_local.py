@@ -66,3 +66,11 @@ def test_fewer_first_outputs_are_kept_and_verified_where_they_are_large(files, m
     Verifier().check(found)
     assert len(found.first_outputs[0]) == kept
     assert (found.record.warnings, found.record.notes) == (before.warnings, before.notes)
+
+
+def test_files_that_take_the_same_data_have_it_hashed_once(files, monkeypatch):
+    cuts = []
+    monkeypatch.setattr(accuracy, "cut_shards", lambda *given: cuts.append(given) or shards.cut_shards(*given))
+    with connect("local") as connection:
+        found = measure(connection, files.jobs(connection), ONE_ROUND, files.scoring)
+    assert ([each.record.accuracy for each in found], len(cuts)) == ([ACCURACY, ACCURACY], 1)

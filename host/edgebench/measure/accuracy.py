@@ -44,6 +44,9 @@ class Scorer:
         self._uploader = ThreadPoolExecutor(1)  # One, so that two passes never send the same shard.
         self._abandoned = threading.Event()
         self._passes: dict[tuple[object, ...], Future[Accuracy]] = {}
+        self._cut: dict[tuple[int, ...], tuple[Feeding, list[Shard]]] = {}
+        self._cutting = threading.Lock()
+        self.lanes = 1  # how many passes the latest `start` runs at once
 
     def __enter__(self) -> Self:
         return self
@@ -56,8 +59,8 @@ class Scorer:
         self, group: Sequence[Staged], peak_mib: float | None, free_bytes: int | None
     ) -> dict[Job, Future[Accuracy]]:
         """Begin the passes of these jobs, in order. `peak_mib` is the most that one of their workers took."""
-        lanes = self._lanes(group, peak_mib, free_bytes)
-        pool = ThreadPoolExecutor(lanes)
+        self.lanes = self._lanes(group, peak_mib, free_bytes)
+        pool = ThreadPoolExecutor(self.lanes)
         keys = [_pass_key(staged) for staged in group]
         for key, staged in zip(keys, group, strict=True):
             if key not in self._passes:
@@ -80,9 +83,8 @@ class Scorer:
         splits = [data for data in (job.test, job.val) if data]
         if not splits or self._abandoned.is_set():
             return Accuracy()
-        shards = [
-            shard for data in splits for shard in _shards(plan_feeds(job.artifact, data, job.preprocess, job.shapes))
-        ]
+        feedings = [plan_feeds(job.artifact, data, job.preprocess, job.shapes) for data in splits]
+        shards = [shard for feeding in feedings for shard in self._shared_shards(feeding)]
         first: list[list[Array]] = []
         scored = partial(score, scoring=self._scoring, classes=job.artifact.classes)
         with (
@@ -107,6 +109,14 @@ class Scorer:
         is_fed_right = not job.is_baseline and job.preprocess == job.artifact.preprocess
         diagnosis = diagnose(test, job.test, job.preprocess, None if is_fed_right else rerun)
         return Accuracy(test, val, first_outputs, diagnosis)
+
+    def _shared_shards(self, feeding: Feeding) -> list[Shard]:
+        """Cutting hashes all the data, so it is done once for the files that take the same arrays."""
+        key = feeding.feeds[0].batch, *map(id, feeding.arrays)
+        with self._cutting:
+            if key not in self._cut:
+                self._cut[key] = feeding, _shards(feeding)  # Held, so that no other array gets one of these ids.
+            return self._cut[key][1]
 
     def _outputs(self, staged: Staged, shards: list[Shard]) -> Generator[list[Array]]:
         return stream_outputs(self._connection, staged, shards, self._uploader, self._abandoned)
