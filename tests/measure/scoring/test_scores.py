@@ -1,5 +1,7 @@
 """Metrics against scikit-learn's, and intervals against simulations with known answers."""
 
+import weakref
+
 import numpy as np
 import pytest
 import scipy.special
@@ -255,3 +257,18 @@ def test_smoothed_labels_are_not_taken_for_quantities():
     with pytest.raises(InputError, match="sums to 1"):
         scored(smoothed, smoothed)
     assert values(scored(smoothed, smoothed, task="regression"))["rmse"] == pytest.approx(0, abs=1e-6)
+
+
+def test_batches_are_let_go_before_the_users_metric_is_called():
+    given = []
+
+    def batches():
+        for _ in range(20):
+            given.append(weakref.ref(output := np.ones((1, 2))))
+            yield [output]
+
+    def held(outputs, labels):
+        return sum(batch() is not None for batch in given[1:-1])
+
+    data = open_dataset({"x": np.zeros((20, 3))}, PRESETS["raw"])
+    assert score(batches(), data, Scoring(metric=held)).main.value == 0

@@ -26,6 +26,7 @@ class UserMetric(Tally):
 
     def finish(self) -> Outcome:
         outputs = [_joined(parts) for parts in zip(*self.batches, strict=True)]
+        self.batches.clear()  # Each call gets a copy of its own, which would be the third.
         groups = groups_of(len(self.dataset))
         whole = self._call(outputs, groups >= 0)
         main, value = next(iter(whole.items()))
