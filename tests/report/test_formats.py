@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -171,6 +172,14 @@ def test_a_very_long_history_lists_the_newest_records_and_charts_them_all(monkey
         11,
         10,
     ]
+
+
+def test_the_page_has_cards_only_for_records_that_it_shows(monkeypatch):
+    monkeypatch.setattr("edgebench.report.contents.MOST_DRAWN", 1)
+    runs = [unsaved_run([baseline(), record("once", 1)]), unsaved_run([baseline()], day=1)]
+    page = render(Contents(runs), "html")
+    cards, _ = json.JSONDecoder().raw_decode(re.search(r'"entries":(\{"0":.*)', page)[1])
+    assert list(cards) == ["0", "1"]  # The older baseline is in the history.
 
 
 def test_a_chart_that_the_run_lacks_is_refused():

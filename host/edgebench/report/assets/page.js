@@ -2,7 +2,7 @@
 const { theme, panels, entries } = JSON.parse(document.getElementById("data").textContent);
 const figures = [...document.querySelectorAll("[data-panel]")];
 const headers = [...document.querySelectorAll("#records thead th")];
-const tableRows = [...document.querySelectorAll("#records tbody tr")]; // in the order of `entries`
+const tableRows = [...document.querySelectorAll("#records tbody tr")]; // by id, as `entries` are
 const hover = document.getElementById("hover");
 const EMBEDDING = { mode: "vega", renderer: "svg", actions: false, tooltip: () => {}, defaultStyle: false, hover: false };
 const drawn = new Map();
