@@ -6,6 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from edgebench.report.contents import Contents
 from edgebench.report.writing import write_report
 from edgebench.results.record import Details
 from tests.report.made_up import HOSTILE, baseline, build_log, crowd, record, unsaved_run
@@ -34,7 +35,7 @@ def opened(browser, tmp_path):
     complaints, contexts = [], []
 
     def open_report(*runs, width=LAPTOP, scheme="light"):
-        address = write_report(runs, "html", tmp_path / "report.html").as_uri()
+        address = write_report(Contents(runs), "html", tmp_path / "report.html").as_uri()
         contexts.append(
             browser.new_context(offline=True, viewport={"width": width, "height": 800}, color_scheme=scheme)
         )

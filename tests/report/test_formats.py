@@ -199,8 +199,8 @@ def test_a_report_never_replaces_part_of_a_run(tmp_path):
     run = saved_run(tmp_path, [baseline()])
     for path in (run.folder / "manifest.json", next(run.folder.glob("records/*"))):
         with pytest.raises(InputError, match="part of a saved run"):
-            write_report([run], "json", path)
-    assert write_report([run], "json", run.folder / "report.json").exists()
+            write_report(Contents([run]), "json", path)
+    assert write_report(Contents([run]), "json", run.folder / "report.json").exists()
 
 
 def test_the_format_follows_the_file_s_ending(tmp_path):

@@ -93,13 +93,9 @@ class Result:
         chart: str | None = None,
     ) -> Path:
         """As `bench report`. The format follows from the ending of `output`; a folder gets report.FORMAT."""
-        from edgebench.report.writing import choose_format, write_report
+        from edgebench.report.writing import choose_file, write_report
 
-        path = Path(output).expanduser()
-        is_folder = path.is_dir() or str(output).endswith("/")
-        format = choose_format(format, None if is_folder else path)
-        path = path / f"report.{format}" if is_folder else path
-        return write_report(self.runs, format, path, limits, chart=chart, unread=self.problems)
+        return write_report(Contents(self.runs, limits, self.problems), *choose_file(format, output), chart)
 
     def export(
         self,

@@ -54,7 +54,7 @@ def report(
     from edgebench.report.contents import Contents
     from edgebench.report.figures import printable
     from edgebench.report.terminal import answers_text
-    from edgebench.report.writing import choose_format, render
+    from edgebench.report.writing import choose_file, choose_format, render, write_report
     from edgebench.results.store import LATEST
 
     limits = given_limits(max_drop, max_latency, max_memory)
@@ -66,7 +66,7 @@ def report(
         content = render(contents, choose_format(format, None), chart)
         sys.stdout.buffer.write(content.encode() if isinstance(content, str) else content)
         return
-    path = result.save_report(output or Path(), format=format, limits=limits, chart=chart)
+    path = write_report(contents, *choose_file(format, output or Path()), chart)
     show(answers_text(contents.answers))
     show(f"Report: {printable(str(path))}")
 

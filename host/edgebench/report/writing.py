@@ -1,16 +1,14 @@
 """Writes a report in any of its formats."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from edgebench.basics.errors import InputError, suggestion
 from edgebench.report.contents import Contents
-from edgebench.report.decision import Limits
 from edgebench.report.documents import csv_text, json_text
 from edgebench.report.markdown import markdown_text
 from edgebench.report.page import page_text
 from edgebench.report.picture import DEFAULT_CHART, png_bytes, svg_text
-from edgebench.results.store import Run
 
 TEXTS = {"html": page_text, "md": markdown_text, "csv": csv_text, "json": json_text}
 PICTURES: dict[str, Callable[[Contents, str], str | bytes]] = {"png": png_bytes, "svg": svg_text}
@@ -18,19 +16,11 @@ FORMATS = [*TEXTS, *PICTURES]
 SYNONYMS = {"htm": "html", "markdown": "md"}
 
 
-def write_report(
-    runs: Sequence[Run],
-    format: str,
-    path: Path,
-    limits: Limits | None = None,
-    *,
-    chart: str | None = None,
-    unread: Sequence[str] = (),
-) -> Path:
-    """`chart` picks the one that a picture shows; `unread` tells of runs that could not be opened."""
-    if any(run.holds(path) for run in runs):
+def write_report(contents: Contents, format: str, path: Path, chart: str | None = None) -> Path:
+    """`chart` picks the one that a picture shows."""
+    if any(run.holds(path) for run in contents.runs):
         raise InputError(f"{path} is part of a saved run. Name another file with -o.")
-    content = render(Contents(runs, limits, unread), format, chart)
+    content = render(contents, format, chart)
     try:
         # In place, not by renaming a scratch file: the path may be a link, a pipe or /dev/stdout.
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -46,6 +36,14 @@ def render(contents: Contents, format: str, chart: str | None = None) -> str | b
     if chart:
         raise InputError(f"--chart is for png and svg, which show one chart, and not for {format}.")
     return TEXTS[format](contents)
+
+
+def choose_file(format: str | None, output: str | Path) -> tuple[str, Path]:
+    """The format and the file for what the user named. A folder gets report.FORMAT."""
+    path = Path(output).expanduser()
+    is_folder = path.is_dir() or str(output).endswith("/")
+    format = choose_format(format, None if is_folder else path)
+    return format, path / f"report.{format}" if is_folder else path
 
 
 def choose_format(format: str | None, path: Path | None) -> str:

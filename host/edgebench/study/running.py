@@ -11,6 +11,7 @@ from edgebench.basics.files import file_digest
 from edgebench.devices.connection import Connection
 from edgebench.measure.job import Method
 from edgebench.measure.session import measure
+from edgebench.report.contents import Contents
 from edgebench.report.writing import write_report
 from edgebench.results.manifest import DeviceInfo
 from edgebench.results.store import Run
@@ -49,7 +50,7 @@ def measure_work(work: Work, fleet: Fleet, method: Method, open_run: Callable[[]
 def finish_run(run: Run) -> None:
     run.manifest.finished = True
     run.save_manifest()
-    write_report([run], "html", run.folder / REPORT)
+    write_report(Contents([run]), "html", run.folder / REPORT)
 
 
 class _Recorder:
