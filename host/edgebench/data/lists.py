@@ -7,6 +7,7 @@ import itertools
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -169,8 +170,8 @@ def _read_labels(
 def _doubts(path: Path, files: Sequence[str], classes: Sequence[str]) -> Iterator[str]:
     if repeats := len(files) - len(set(files)):
         yield f"{repeats} rows of {path} repeat a file that is listed already. Each row counts as a sample."
-    folded = [name.casefold() for name in classes]
-    if twins := [name for name in classes if len(name) > 1 and folded.count(name.casefold()) > 1]:
+    folded = Counter(name.casefold() for name in classes)
+    if twins := [name for name in classes if len(name) > 1 and folded[name.casefold()] > 1]:
         yield f"{path} has labels that differ only in case: {few_of(twins)}."
 
 
