@@ -12,7 +12,10 @@ def config_folder() -> Path:
 
 
 def cache_folder(kind: str) -> Path:
-    """The folder for one kind of cached thing, created if need be. Deleting it loses only time."""
+    """The folder for one kind of cached thing, created if need be.
+
+    Deleting it loses only time, except for the copy of a --wheel whose original the user has deleted.
+    """
     home = os.environ.get("EDGEBENCH_HOME")
     root = Path(home).expanduser().absolute() / "cache" if home else platformdirs.user_cache_path("edgebench")
     folder = root / kind

@@ -1,4 +1,4 @@
-""".npy and .npz files, read without pickle and never whole into memory."""
+""".npy and .npz files, read without pickle. Large arrays are memory-mapped."""
 
 import io
 import math
