@@ -9,7 +9,7 @@ from torch import nn
 from edgebench.basics.errors import BenchError, InputError, first_line, suggestion
 from edgebench.compress.model import Origin
 from edgebench.data.preprocess import PRESETS, Preprocess, timm_preprocess
-from edgebench.data.user_code import blamed_on, load_function
+from edgebench.data.user_code import blamed_on_user, load_function
 
 _OFFLINE = "Check the network, or set 'weights:' to a file or to random."
 
@@ -86,7 +86,7 @@ def _nearest(name: str, names: list[str]) -> str:
 def _from_factory(origin: Origin) -> nn.Module:
     factory = load_function(origin.source)
     counted = [key for key in ("classes", "num_classes") if key in inspect.signature(factory).parameters]
-    with blamed_on(origin.source):
+    with blamed_on_user(origin.source):
         module = factory(**dict.fromkeys(counted if origin.classes else [], origin.classes) | origin.args)
     if not isinstance(module, nn.Module):
         raise InputError(f"{origin.source} returned {type(module).__name__}. It must return a torch.nn.Module.")

@@ -17,12 +17,12 @@ from edgebench.data.dataset import Array, Source, Split
 from edgebench.data.limits import check_size
 from edgebench.data.sample_files import file_source, with_labels
 from edgebench.data.storage import array_digest
-from edgebench.data.user_code import blamed_on, load_function
+from edgebench.data.user_code import blamed_on_user, load_function
 
 
 def factory_source(reference: str, split: Split) -> Source:
     function = load_function(reference)
-    with blamed_on(reference):
+    with blamed_on_user(reference):
         data = function(split=split) if takes_split(reference) else function()
     return object_source(reference, data)
 
@@ -32,7 +32,7 @@ def takes_split(reference: str) -> bool:
 
 
 def object_source(name: str, data: Any) -> Source:
-    with blamed_on(name):
+    with blamed_on_user(name):
         if _is_array(data):
             data = {"x": data}
         elif isinstance(data, tuple) and len(data) == 2 and (_is_array(data[0]) or isinstance(data[0], Mapping)):
@@ -98,7 +98,7 @@ def _samples(name: str, data: Any) -> Iterator[dict[str, Any]]:
         yield from map(_named, data)
     elif isinstance(data, Sized) and hasattr(data, "__getitem__"):
         for index in range(len(data)):
-            with blamed_on(f"Sample {index} of {name}"):
+            with blamed_on_user(f"Sample {index} of {name}"):
                 sample = data[index]
             yield _named(sample)
     else:

@@ -33,7 +33,7 @@ def load_function(reference: str) -> Callable[..., Any]:
     place, _, name = reference.rpartition(":")
     if place.endswith(".py") and not Path(place).is_file():
         raise InputError(f"Cannot find {place}. Check the path.")
-    with _importing, blamed_on(place):
+    with _importing, blamed_on_user(place):
         module = _run_file(Path(place).absolute()) if place.endswith(".py") else importlib.import_module(place)
     functions = {key: value for key, value in vars(module).items() if callable(value)}
     if name not in functions:
@@ -44,7 +44,7 @@ def load_function(reference: str) -> Callable[..., Any]:
 
 
 @contextmanager
-def blamed_on(what: str) -> Iterator[None]:
+def blamed_on_user(what: str) -> Iterator[None]:
     """Report a failure of the user's code in one line, with the place where it happened."""
     try:
         yield

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgebench.basics.errors import InputError
 from edgebench.data.dataset import Array, Dataset
-from edgebench.data.user_code import blamed_on
+from edgebench.data.user_code import blamed_on_user
 from edgebench.measure.scoring.intervals import groups_of
 from edgebench.measure.scoring.tally import Outcome, Tally
 
@@ -42,7 +42,7 @@ class UserMetric(Tally):
 
     def _call(self, outputs: Sequence[Array], chosen: Array) -> dict[str, float]:
         labels = None if self.dataset.labels is None else self.dataset.labels[chosen]
-        with blamed_on(f"The metric {self.name}"):
+        with blamed_on_user(f"The metric {self.name}"):
             result = self.function([output[chosen] for output in outputs], labels)
         try:
             named = result if isinstance(result, Mapping) and result else {self.name: result}
