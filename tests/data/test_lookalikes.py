@@ -8,7 +8,7 @@ from edgebench.basics.errors import InputError
 from edgebench.data.classes import for_outputs
 from edgebench.data.label_files import read_label_file
 from edgebench.data.preprocess import PRESETS
-from edgebench.data.splits import Splits
+from edgebench.data.splits import DataSpec, Splits
 
 RAW = PRESETS["raw"]
 
@@ -24,7 +24,7 @@ def test_a_shuffling_loader_is_not_tested_on_what_it_trains_on():
 def test_a_label_file_overrules_the_models_metadata(tmp_path):
     (tmp_path / "labels.txt").write_text("dog\ncat")
     data = np.zeros((2, 3)), np.array(["cat", "dog"])
-    test = Splits.of_objects(test=data, labels=tmp_path / "labels.txt").test(RAW)
+    test = Splits.of_objects(test=data, spec=DataSpec(labels=tmp_path / "labels.txt")).test(RAW)
     assert for_outputs(test, 2, ("cat", "dog")).labels.tolist() == [1, 0]
 
 

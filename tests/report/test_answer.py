@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from edgebench.basics.errors import InputError
 from edgebench.report.contents import Contents
-from edgebench.report.decision import Limits, decide
+from edgebench.report.decision import Limits, decide_among
 from edgebench.results.manifest import DeviceInfo
 from edgebench.results.record import Details, Score
 from tests.report.made_up import baseline, record, spread, unsaved_run, without
@@ -235,7 +235,8 @@ def test_a_search_that_found_nothing_shows_the_nearest():
 def test_each_device_is_decided_from_its_newest_run():
     old = unsaved_run([baseline(), record("old", 1), baseline(device="nano"), record("only", 3, device="nano")])
     new = unsaved_run([baseline(), record("new", 4)], day=1)
-    assert {each.device: each.choice.name for each in decide([new, old])} == {"pi": "new", "nano": "only"}
+    decisions = decide_among(Contents([new, old]).entries)
+    assert {each.device: each.choice.name for each in decisions} == {"pi": "new", "nano": "only"}
 
 
 def test_answers_for_one_device_say_which_study_each_is_about():

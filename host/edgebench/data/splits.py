@@ -66,13 +66,11 @@ class Splits:
         train: object = None,
         val: object = None,
         test: object = None,
-        labels: str | Path | None = None,
         spec: DataSpec | None = None,
         **options: Any,
     ) -> "Splits":
         """Splits from live data or names of sources, each taking the place of the one in `spec`."""
-        spec = spec or DataSpec()
-        splits = cls(spec.model_copy(update={"labels": Path(labels)}) if labels else spec, **options)
+        splits = cls(spec or DataSpec(), **options)
         live: dict[Split, object] = {"train": train, "val": val, "test": test}
         splits._given |= {split: data for split, data in live.items() if data is not None}
         return splits
@@ -92,11 +90,6 @@ class Splits:
     @property
     def has_train(self) -> bool:
         return self._given["train"] is not None
-
-    @property
-    def has_test(self) -> bool:
-        """Where only training data is named, the test split is its own, or is held out from it."""
-        return self._given["test"] is not None or self.has_train
 
     def train(self, preprocess: Preprocess) -> Dataset:
         if (dataset := self._open("train", preprocess, None)) is None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from edgebench.basics.errors import InputError
-from edgebench.report.entries import Entry, entries_of, grouped
+from edgebench.report.entries import Entry, grouped
 from edgebench.report.figures import AGREEMENT, Metric, Span
 from edgebench.results.store import Run
 
@@ -190,12 +190,8 @@ class Decision:
         )
 
 
-def decide(runs: Sequence[Run], limits: Limits | None = None) -> list[Decision]:
-    """One decision for each device and study, from its newest run. Given limits replace those of a search."""
-    return decide_among(entries_of(runs), limits)
-
-
 def decide_among(entries: Sequence[Entry], limits: Limits | None = None) -> list[Decision]:
+    """One decision for each device and study, from its newest run. Given limits replace those of a search."""
     given = limits if limits != Limits() else None
     newest: dict[tuple[str | None, ...], Decision] = {}
     for on_device in grouped(entries, lambda entry: (entry.run.folder, entry.record.device)).values():

@@ -21,8 +21,6 @@ class Outcome:
     class_recall: dict[str, float] = field(default_factory=dict)
     mapped: Dataset | None = None  # for one class a sample: the data with labels as output indexes
     predictions: Array | None = None  # as output indexes
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
 
 class Tally:
