@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from edgebench.basics.errors import InputError
-from edgebench.basics.files import check_writable, key_digest
+from edgebench.basics.files import check_writable, copy_model, key_digest
 from edgebench.basics.settings import listed
 from edgebench.devices.connection import connect
 from edgebench.devices.registry import LOCAL, load_device
@@ -86,10 +86,7 @@ def _copy(file: File, built: BuiltFile, folder: Path) -> ModelFile:
     # External data has fixed names, so a model that has any needs a folder to itself.
     folder = folder / _file_name(file.name) if artifact.companions else folder
     path = folder / f"{_file_name(file.name)}{artifact.path.suffix}"
-    copies = {artifact.path: path} | {artifact.path.parent / name: folder / name for name in artifact.companions}
-    for source, target in copies.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)
+    copy_model(artifact.path, path, artifact.companions)
     return ModelFile(
         file.name, file.precision, file.target.backend, path, artifact.size_bytes, built.notes, built.warnings
     )

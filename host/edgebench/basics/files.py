@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from edgebench.basics.errors import InputError
@@ -30,6 +30,14 @@ def write_atomically(path: Path, content: str | bytes, mode: int = 0o666) -> Non
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def copy_model(source: Path, target: Path, companions: Iterable[str]) -> None:
+    """Copy a model's file, and beside it the files that it refers to by these relative names."""
+    copies = {source: target} | {source.parent / name: target.parent / name for name in companions}
+    for original, copy in copies.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(original, copy)
 
 
 def check_writable(folder: Path) -> None:

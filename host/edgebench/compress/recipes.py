@@ -26,9 +26,13 @@ def _share(given: Any) -> Any:
     return given
 
 
+def _names_model_file(source: str) -> bool:
+    return source.lower().endswith(MODEL_FILES) and not source.startswith(("timm:", "torchvision:"))
+
+
 def _source(text: str, info: pydantic.ValidationInfo) -> str:
     text = text.strip()
-    if text.lower().endswith(MODEL_FILES) and not text.startswith(("timm:", "torchvision:")):
+    if _names_model_file(text):
         return str(beside_file(text, info))
     place, _, name = text.rpartition(":")
     if place.endswith(".py") and name.isidentifier():
@@ -119,7 +123,7 @@ class ModelSpec(Settings):
 
     @property
     def is_file(self) -> bool:
-        return self.source.lower().endswith(MODEL_FILES) and not self.source.startswith(("timm:", "torchvision:"))
+        return _names_model_file(self.source)
 
     @property
     def class_names(self) -> tuple[str, ...] | None:

@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import re
-import shutil
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ import numpy as np
 import pydantic
 
 from edgebench.basics.errors import InputError, suggestion
-from edgebench.basics.files import built_once, key_digest, write_atomically
+from edgebench.basics.files import built_once, copy_model, key_digest, write_atomically
 from edgebench.data.dataset import Array
 from edgebench.results.manifest import SCHEMA_VERSION, Manifest
 from edgebench.results.record import Record
@@ -50,15 +49,9 @@ class Run:
 
     def keep_model(self, name: str, path: Path, companions: Iterable[str], sha256: str) -> Path:
         """Copy a model into the run, so that the run outlives the cache and the user's next export."""
-        target = Path(f"{slug(name)}{path.suffix}")
-
-        def copy(folder: Path) -> None:
-            shutil.copyfile(path, folder / target)
-            for companion in companions:
-                (folder / companion).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path.parent / companion, folder / companion)
-
-        return built_once(self.folder / "models" / f"{slug(name)}-{sha256[:8]}", copy) / target
+        target = self.folder / "models" / f"{slug(name)}-{sha256[:8]}" / f"{slug(name)}{path.suffix}"
+        built_once(target.parent, lambda scratch: copy_model(path, scratch / target.name, companions))
+        return target
 
     def save_record(self, record: Record, arrays: Mapping[str, Array] | None = None) -> None:
         """Store a record and its raw samples and predictions. Saving it again replaces it."""
