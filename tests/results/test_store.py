@@ -7,7 +7,8 @@ import pytest
 
 from edgebench.api.results import load_results
 from edgebench.basics.errors import InputError
-from edgebench.results.store import find_runs, load_run, load_runs
+from edgebench.results.finding import find_runs, load_runs
+from edgebench.results.store import load_run
 from tests.report.made_up import baseline, record, saved_run
 
 VERSION_1 = Path(__file__).parent / "version_1"

@@ -13,8 +13,9 @@ from edgebench.report.decision import Limits
 from edgebench.report.documents import FIELDS, SCORE_FIELDS, flat_record, json_document
 from edgebench.report.figures import plural
 from edgebench.report.shipping import Shipment, pick, ship
+from edgebench.results.finding import LATEST, find_runs
 from edgebench.results.record import Record
-from edgebench.results.store import LATEST, Run, find_runs
+from edgebench.results.store import Run
 
 if TYPE_CHECKING:
     import pandas as pd

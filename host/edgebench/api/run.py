@@ -11,8 +11,8 @@ from edgebench.basics.errors import InputError
 from edgebench.basics.files import check_writable
 from edgebench.basics.settings import listed
 from edgebench.measure.planning import estimate_seconds
+from edgebench.results.finding import find_runs
 from edgebench.results.record import Record
-from edgebench.results.store import find_runs
 from edgebench.study.fleet import reach
 from edgebench.study.jobs import Work, method_for
 from edgebench.study.keeping import start_run

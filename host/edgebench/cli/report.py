@@ -55,7 +55,7 @@ def report(
     from edgebench.report.figures import printable
     from edgebench.report.terminal import answers_text
     from edgebench.report.writing import choose_file, choose_format, render, write_report
-    from edgebench.results.store import LATEST
+    from edgebench.results.finding import LATEST
 
     limits = given_limits(max_drop, max_latency, max_memory)
     result = load_results(*(runs or [LATEST]), results=results)

@@ -12,7 +12,7 @@ import pytest
 from edgebench.api.devices import add_device
 from edgebench.devices.connection import connect
 from edgebench.devices.registry import load_device, save_device
-from edgebench.results.store import load_runs
+from edgebench.results.finding import load_runs
 from tests.devices.waiting import wait_until
 from tests.running import BENCH
 from tests.stand_ins.sshd import free_port, run_sshd
