@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from edgebench.basics.errors import InputError
-from edgebench.data import limits, numpy_files, storage
+from edgebench.data import array_cache, limits, numpy_files, storage
 from edgebench.data.preprocess import Preprocess
 from edgebench.data.sources import open_dataset
 from tests.data.samples import RAW, label_names, numbered_images, open_arrays, shades
@@ -150,8 +150,9 @@ def test_a_header_past_the_limits_is_refused(tmp_path, shape, cause):
 
 @pytest.mark.parametrize("order", [np.ascontiguousarray, np.asfortranarray])
 def test_large_arrays_and_their_parts_are_mapped_from_disk(tmp_path, monkeypatch, order):
-    for module in (numpy_files, storage):
+    for module in (numpy_files, array_cache):
         monkeypatch.setattr(module, "IN_MEMORY_BYTES", 1000)
+    for module in (numpy_files, storage):
         monkeypatch.setattr(module, "CHUNK_BYTES", 700)
     np.savez_compressed(tmp_path / "a.npz", x=order(numbered_images(50)), y=np.arange(50))
     for samples in (None, 20):
@@ -183,9 +184,11 @@ def test_reading_takes_little_memory_and_no_heavy_library(tmp_path):
 
 
 def test_the_cache_drops_what_was_used_longest_ago(fresh_home, monkeypatch):
-    monkeypatch.setattr(storage, "CACHE_BYTES", 2500)
+    monkeypatch.setattr(array_cache, "CACHE_BYTES", 2500)
     built = []
     for age, key in enumerate("abacab"):
-        array, _ = storage.cached_array(key, key, 1000, lambda _, key=key: built.append(key) or [np.zeros(1000, "u1")])
+        array, _ = array_cache.cached_array(
+            key, key, 1000, lambda _, key=key: built.append(key) or [np.zeros(1000, "u1")]
+        )
         os.utime(os.path.dirname(array.filename), (age, age))
     assert "".join(built) == "abcb"

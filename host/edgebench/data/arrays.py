@@ -8,13 +8,14 @@ import numpy as np
 from edgebench.basics import progress
 from edgebench.basics.errors import InputError
 from edgebench.basics.files import key_digest
+from edgebench.data.array_cache import cached_array, rows_at
 from edgebench.data.classes import tidy_name
 from edgebench.data.dataset import Array, Loaded, Source, are_indexes, are_multi_hot
 from edgebench.data.labels import are_masks, tidy_labels
 from edgebench.data.limits import check_size
 from edgebench.data.preprocess import Preprocess
 from edgebench.data.sample_files import in_threads
-from edgebench.data.storage import CHUNK_BYTES, array_digest, cached_array, chunks, rows_at
+from edgebench.data.storage import CHUNK_BYTES, array_digest, chunks
 
 LABEL_KEYS = ("y", "labels", "label", "targets", "target", "y_true")
 CLASS_KEYS = ("classes", "class_names", "label_names", "target_names")

@@ -15,11 +15,12 @@ import numpy as np
 
 from edgebench.basics.errors import InputError, first_line
 from edgebench.basics.files import key_digest
+from edgebench.data.array_cache import IN_MEMORY_BYTES, cached_array
 from edgebench.data.arrays import named_source
 from edgebench.data.dataset import Array, Source, Split
 from edgebench.data.limits import check_expansion, check_size
 from edgebench.data.split_names import SPLIT_WORDS, choose_split
-from edgebench.data.storage import CHUNK_BYTES, IN_MEMORY_BYTES, array_digest, cached_array, file_version
+from edgebench.data.storage import CHUNK_BYTES, array_digest, file_version
 
 _LABELS_BESIDE = {"x": "y", "X": "y", "images": "labels", "data": "labels", "inputs": "labels", "features": "labels"}
 

@@ -13,12 +13,13 @@ import numpy as np
 
 from edgebench.basics.errors import InputError, first_line
 from edgebench.basics.files import file_digest, key_digest
+from edgebench.data.array_cache import cached_array
 from edgebench.data.arrays import array_source
 from edgebench.data.dataset import Array, Source, Split
 from edgebench.data.limits import check_expansion, check_size
 from edgebench.data.numpy_files import read_rows
 from edgebench.data.split_names import choose_split
-from edgebench.data.storage import array_digest, cached_array, file_version
+from edgebench.data.storage import array_digest, file_version
 
 FASHION_CLASSES = (
     "T-shirt/top",

@@ -11,10 +11,11 @@ import numpy as np
 from edgebench.basics import progress
 from edgebench.basics.errors import InputError
 from edgebench.basics.files import key_digest
+from edgebench.data.array_cache import cached_array
 from edgebench.data.dataset import Array, Loaded, Source
 from edgebench.data.limits import check_size
 from edgebench.data.preprocess import Preprocess
-from edgebench.data.storage import array_digest, cached_array
+from edgebench.data.storage import array_digest
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"),

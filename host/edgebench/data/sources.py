@@ -11,6 +11,7 @@ from edgebench.basics.errors import InputError, suggestion
 from edgebench.basics.files import key_digest
 from edgebench.basics.settings import beside_file
 from edgebench.data import named_sets
+from edgebench.data.array_cache import rows_at
 from edgebench.data.dataset import Array, Dataset, Source, Split, are_indexes
 from edgebench.data.folders import entries_of, folder_source
 from edgebench.data.lists import list_source
@@ -20,7 +21,7 @@ from edgebench.data.preprocess import Preprocess
 from edgebench.data.published import cifar_source, published_source
 from edgebench.data.sample_files import SAMPLE_SUFFIXES, file_source
 from edgebench.data.split_names import SPLIT_WORDS, choose_split
-from edgebench.data.storage import array_digest, rows_at
+from edgebench.data.storage import array_digest
 from edgebench.data.subsets import stratified_order
 from edgebench.data.user_code import function_beside_file, names_function
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgebench.basics.files import key_digest
+from edgebench.data.array_cache import rows_at
 from edgebench.data.dataset import Array, Dataset, are_indexes, are_multi_hot
-from edgebench.data.storage import array_digest, rows_at
+from edgebench.data.storage import array_digest
 
 
 def stratified_order(labels: Array | None, count: int, seed: int) -> Array:
