@@ -31,7 +31,7 @@ def test_without_proc_or_psutil_time_is_measured_and_the_rest_is_absent(tmp_path
         (worker,) = mac.workers()
         mac.process.kill()
         wait_until(lambda: has_ended(worker))
-    assert description.facts["os"].startswith("macOS") and not {"memory_bytes", "agent_rss_bytes"} & given(description)
+    assert description.facts["os"].startswith("macOS") and not {"memory_bytes", "agent_peak_bytes"} & given(description)
     assert given(report) == {"used", "load_ns", "first_ns", "blocks", "interleaved"}
     assert given(report.blocks[0]) == {"start_s", "calls_ns"} and not report.used.cores
     assert given(end.before) == {"time_s"} and not end.HasField("background_cores")

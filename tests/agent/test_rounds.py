@@ -105,8 +105,8 @@ def test_a_spike_of_memory_inside_a_call_is_measured_within_two_percent(tmp_path
 
 
 def test_a_program_that_shares_the_core_shows_as_load_and_as_waiting(agent, pair):
-    core = min(os.sched_getaffinity(0))
-    pair[0].cores.append(core)
+    (alone,), _ = agent.round(pair[0], blocks=1)
+    (core,) = alone.used.cores
     with subprocess.Popen([sys.executable, "-S", "-c", "while True: pass"]) as hog:
         try:
             os.sched_setaffinity(hog.pid, [core])

@@ -38,7 +38,7 @@ class Job:
             self._gather(copy=False)
         ranked = cores.rank_cores(call.device.sensors.root, cores.allowed_cores())
         choose = cores.best_cores if timed and self.on_cpu else cores.big_cores
-        self.cores = list(request.cores) or choose(ranked, self.used.threads)
+        self.cores = choose(ranked, self.used.threads)
 
     @property
     def files(self) -> list[Path]:

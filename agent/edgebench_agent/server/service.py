@@ -44,7 +44,6 @@ class Service(AgentServicer):
                 emulated=description.is_emulated(root),
                 runners=list(self._device.runners),
                 unreadable_sensors=unreadable,
-                agent_rss_bytes=status_bytes("VmRSS"),
                 agent_peak_bytes=status_bytes("VmHWM"),
             )
 

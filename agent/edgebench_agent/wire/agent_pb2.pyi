@@ -68,7 +68,7 @@ class Standing(_message.Message):
     def __init__(self, address: _Optional[str] = ..., certificate_file: _Optional[str] = ..., key_file: _Optional[str] = ..., authority_file: _Optional[str] = ...) -> None: ...
 
 class Description(_message.Message):
-    __slots__ = ("protocol_version", "agent_version", "facts", "settings", "cpu_features", "cores", "memory_bytes", "free_disk_bytes", "store_cap_bytes", "emulated", "runners", "unreadable_sensors", "agent_rss_bytes", "agent_peak_bytes")
+    __slots__ = ("protocol_version", "agent_version", "facts", "settings", "cpu_features", "cores", "memory_bytes", "free_disk_bytes", "store_cap_bytes", "emulated", "runners", "unreadable_sensors", "agent_peak_bytes")
     class FactsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -102,7 +102,6 @@ class Description(_message.Message):
     EMULATED_FIELD_NUMBER: _ClassVar[int]
     RUNNERS_FIELD_NUMBER: _ClassVar[int]
     UNREADABLE_SENSORS_FIELD_NUMBER: _ClassVar[int]
-    AGENT_RSS_BYTES_FIELD_NUMBER: _ClassVar[int]
     AGENT_PEAK_BYTES_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     agent_version: str
@@ -116,9 +115,8 @@ class Description(_message.Message):
     emulated: bool
     runners: _containers.RepeatedScalarFieldContainer[str]
     unreadable_sensors: _containers.ScalarMap[str, str]
-    agent_rss_bytes: int
     agent_peak_bytes: int
-    def __init__(self, protocol_version: _Optional[int] = ..., agent_version: _Optional[str] = ..., facts: _Optional[_Mapping[str, str]] = ..., settings: _Optional[_Mapping[str, str]] = ..., cpu_features: _Optional[_Iterable[str]] = ..., cores: _Optional[_Iterable[_Union[Core, _Mapping]]] = ..., memory_bytes: _Optional[int] = ..., free_disk_bytes: _Optional[int] = ..., store_cap_bytes: _Optional[int] = ..., emulated: _Optional[bool] = ..., runners: _Optional[_Iterable[str]] = ..., unreadable_sensors: _Optional[_Mapping[str, str]] = ..., agent_rss_bytes: _Optional[int] = ..., agent_peak_bytes: _Optional[int] = ...) -> None: ...
+    def __init__(self, protocol_version: _Optional[int] = ..., agent_version: _Optional[str] = ..., facts: _Optional[_Mapping[str, str]] = ..., settings: _Optional[_Mapping[str, str]] = ..., cpu_features: _Optional[_Iterable[str]] = ..., cores: _Optional[_Iterable[_Union[Core, _Mapping]]] = ..., memory_bytes: _Optional[int] = ..., free_disk_bytes: _Optional[int] = ..., store_cap_bytes: _Optional[int] = ..., emulated: _Optional[bool] = ..., runners: _Optional[_Iterable[str]] = ..., unreadable_sensors: _Optional[_Mapping[str, str]] = ..., agent_peak_bytes: _Optional[int] = ...) -> None: ...
 
 class Core(_message.Message):
     __slots__ = ("index", "max_mhz")
@@ -253,7 +251,7 @@ class Shard(_message.Message):
     def __init__(self, blobs: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ("model", "companions", "backend", "runner", "precision", "threads", "cores", "feeds", "timing_sample")
+    __slots__ = ("model", "companions", "backend", "runner", "precision", "threads", "feeds", "timing_sample")
     class CompanionsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -267,7 +265,6 @@ class Job(_message.Message):
     RUNNER_FIELD_NUMBER: _ClassVar[int]
     PRECISION_FIELD_NUMBER: _ClassVar[int]
     THREADS_FIELD_NUMBER: _ClassVar[int]
-    CORES_FIELD_NUMBER: _ClassVar[int]
     FEEDS_FIELD_NUMBER: _ClassVar[int]
     TIMING_SAMPLE_FIELD_NUMBER: _ClassVar[int]
     model: str
@@ -276,10 +273,9 @@ class Job(_message.Message):
     runner: str
     precision: str
     threads: int
-    cores: _containers.RepeatedScalarFieldContainer[int]
     feeds: _containers.RepeatedCompositeFieldContainer[InputFeed]
     timing_sample: Shard
-    def __init__(self, model: _Optional[str] = ..., companions: _Optional[_Mapping[str, str]] = ..., backend: _Optional[str] = ..., runner: _Optional[str] = ..., precision: _Optional[str] = ..., threads: _Optional[int] = ..., cores: _Optional[_Iterable[int]] = ..., feeds: _Optional[_Iterable[_Union[InputFeed, _Mapping]]] = ..., timing_sample: _Optional[_Union[Shard, _Mapping]] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., companions: _Optional[_Mapping[str, str]] = ..., backend: _Optional[str] = ..., runner: _Optional[str] = ..., precision: _Optional[str] = ..., threads: _Optional[int] = ..., feeds: _Optional[_Iterable[_Union[InputFeed, _Mapping]]] = ..., timing_sample: _Optional[_Union[Shard, _Mapping]] = ...) -> None: ...
 
 class Used(_message.Message):
     __slots__ = ("runtime", "runtime_version", "provider", "threads", "cores", "accelerated_nodes", "cpu_nodes", "cuda_nodes")
