@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edgebench.basics import progress
 from edgebench.data.subsets import take
 from edgebench.devices.connection import connect
 from edgebench.measure import accuracy, shards
@@ -74,3 +75,10 @@ def test_files_that_take_the_same_data_have_it_hashed_once(files, monkeypatch):
     with connect("local") as connection:
         found = measure(connection, files.jobs(connection), ONE_ROUND, files.scoring)
     assert ([each.record.accuracy for each in found], len(cuts)) == ([ACCURACY, ACCURACY], 1)
+
+
+def test_the_first_outputs_end_where_their_shape_changes():
+    batches, first = [[np.zeros((1, boxes, 4))] for boxes in (2, 2, 3, 2)], []
+    with progress.task("Scoring", 4) as task:
+        assert len(list(accuracy._take(iter(batches), 4, task, first))) == 4
+    assert [output.shape for (output,) in first] == [(1, 2, 4), (1, 2, 4)]

@@ -155,6 +155,8 @@ def _take(
         if not taken:
             sample_bytes = max(1, sum(output[:1].nbytes for output in batch))
             kept = max(1, min(FIRST_OUTPUTS, FIRST_OUTPUTS_BYTES // sample_bytes))
+        elif taken < kept and [each.shape[1:] for each in batch] != [each.shape[1:] for each in first[0]]:
+            kept = taken  # Outputs that change shape, as lists of boxes do, cannot be joined.
         if taken < kept:
             first.append([output[: kept - taken].copy() for output in batch])
         taken += len(batch[0])
