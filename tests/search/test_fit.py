@@ -1,7 +1,14 @@
 import pytest
+from typer.testing import CliRunner
 
 import edgebench
+from edgebench.api.compress import compress
+from edgebench.basics.folders import cache_folder
+from edgebench.cli.main import app
+from edgebench.compress.census import multiply_adds
 from edgebench.search.nursery import Nursery
+from edgebench.study.options import Options
+from edgebench.study.study_work import open_study
 from tests.running import bench
 from tests.study.own_study import write_own_study
 
@@ -35,15 +42,58 @@ def test_an_interrupted_search_goes_on_and_leaves_a_study_that_rebuilds_its_winn
     assert result.to_json()["winner"] == winner.name != "baseline"
     assert winner.macs < baseline.macs
     assert winner.val_change > -0.2 and winner.samples == 300
-    rebuilt = edgebench.run(result.run_dir / "winner" / "study.yaml", **QUICK)
-    assert {record.name: record.macs for record in rebuilt.records}[winner.name] == winner.macs
+    monkeypatch.setenv("EDGEBENCH_HOME", str(study.parent / "elsewhere"))
+    rebuilt = compress(result.run_dir / "winner" / "study.yaml").weights[winner.variant]
+    ours, theirs = (edgebench.restore_model(folder) for folder in (result.run_dir / "winner" / "pytorch", rebuilt))
+    assert multiply_adds(ours) == multiply_adds(theirs)
+    assert [one.epoch for one in theirs.log.epochs] == pytest.approx([one.epoch for one in ours.log.epochs], abs=0.2)
 
 
-def test_limits_that_nothing_meets_give_no_winner_but_the_nearest(study):
+def test_limits_that_nothing_meets_give_no_winner_but_the_nearest(study, monkeypatch):
     result = edgebench.fit(study, max_latency="0.01us", budget="1s", **QUICK)
     assert not result.ok
     assert result.to_json()["winner"] is None
     assert result.answers[0].decision.nearest.record.name == "fit-1"
+    monkeypatch.setattr("edgebench.api.fit.fit", lambda *_, **__: result)
+    assert CliRunner().invoke(app, ["fit"]).exit_code == 1
+
+
+def test_under_a_ceiling_a_model_is_cut_trained_and_quantized(study):
+    study.write_text(study.read_text().replace("[fp32]", "[int8]").replace('build"', 'build", args: {width: 96}'))
+    limit_ms = min(record.median_ms for record in edgebench.run(study, **QUICK).records)
+    records = edgebench.fit(study, max_latency=f"{limit_ms / 2}ms", budget="1s", **QUICK).records
+    cut = next(record for record in records if record.variant == "fit-1")
+    assert cut.macs < records[0].macs / 2
+    assert {record.name for record in records} <= {"baseline", "baseline-int8", cut.name}
+
+
+def test_a_metric_that_is_better_when_lower_is_refused(study):
+    source = "def wrong(outputs, labels):\n    return float((outputs[0].argmax(1) != labels).mean())\n"
+    (study.parent / "own.py").write_text(source + "wrong.lower_is_better = True\n")
+    with pytest.raises(edgebench.InputError, match="better when higher"):
+        edgebench.fit(study, metric="own.py:wrong", **QUICK)
+    assert not any(cache_folder("searches").iterdir())
+
+
+def test_a_search_in_which_nothing_can_be_built_fails_with_the_cause(study, monkeypatch):
+    def refuse(*_):
+        raise edgebench.BenchError("The disk is full.")
+
+    monkeypatch.setattr("edgebench.compress.steps.apply_step", refuse)
+    with pytest.raises(edgebench.BenchError, match=r"No candidate could be built.*disk is full"):
+        edgebench.fit(study, budget="1s", **QUICK)
+    assert not any(cache_folder("searches").iterdir())
+
+
+def test_images_are_mirrored_only_where_that_keeps_their_class(study):
+    def mirrors(source):
+        nursery = Nursery(open_study(source, Options(), (), {}, None).stages)
+        (training,) = nursery.student("a", "nets.py:tiny", 0, 1).recipe[-1].values()
+        return training.get("augment", {}).get("flip", False)
+
+    digits = {"train": "digits", "preprocess": "unit"}
+    model = {"source": "edgebench.compress.small_nets:digits_resnet", "train": {"epochs": 3}}
+    assert mirrors(study) and not mirrors({"model": model, "data": digits})
 
 
 def test_a_baseline_within_the_ceiling_ends_the_search(study):

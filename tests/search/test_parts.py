@@ -11,6 +11,7 @@ from edgebench.report.decision import Limits
 from edgebench.results.record import Record
 from edgebench.search.costs import Timing, fit_costs, macs, unseen_errors
 from edgebench.search.forecast import Forecast
+from edgebench.search.forms import choose_forms
 from edgebench.search.journal import Journal
 from edgebench.search.selection import choose
 from edgebench.search.shapes import Shape
@@ -81,8 +82,39 @@ def test_under_a_ceiling_the_most_accurate_wins_by_the_top_of_its_interval():
 def test_more_time_or_allowance_affords_a_deeper_cut():
     known = Trial(name="a", path="a", shape=Shape(), depth=math.log(2), recipe=[], trained_s=60, drop=2)
     depth = Forecast().depth
-    assert depth(known, 60, 2) == pytest.approx(known.depth)
-    assert depth(known, 60, 1) < depth(known, 600, 1) < depth(known, 600, 2)
+    assert depth([known], 60, 2) == pytest.approx(known.depth)
+    assert depth([known], 60, 1) < depth([known], 600, 1) < depth([known], 600, 2)
+
+
+def test_one_lucky_result_does_not_decide_the_next_depth_alone():
+    usual, lucky = (Trial(name="a", path="a", shape=Shape(), depth=1, recipe=[], trained_s=60, drop=d) for d in (1, -1))
+    depth = Forecast().depth
+    assert depth([usual], 60, 1) < depth([usual, lucky], 60, 1) < depth([lucky], 60, 1)
+
+
+def uncut(ms, drop=0.0, precision="int8", backend="onnx-cpu"):
+    name = "baseline" if precision == "fp32" else f"baseline-{precision}"
+    changes = {"variant": "baseline", "precision": precision, "backend": backend, "val_accuracy": 0.9}
+    return record(name, ms, drop).model_copy(update=changes)
+
+
+def test_an_uncut_form_that_passes_stays_in_the_race_though_the_search_is_in_another():
+    full, small = uncut(10, precision="fp32"), uncut(3, 0.75)
+    forms = choose_forms([full, small], Limits(max_drop=1))
+    assert forms.searched is full
+    assert forms.uncut == [full, small]
+
+
+def test_a_precision_that_fits_the_ceiling_ends_the_search_only_if_it_loses_little():
+    full = uncut(22, precision="fp32")
+    assert choose_forms([full, uncut(8, 0.2)], Limits(max_latency_ms=20)).searched.precision == "int8"
+    assert choose_forms([full, uncut(8, 15)], Limits(max_latency_ms=20)).searched is full
+
+
+def test_an_accelerator_without_floats_is_judged_against_the_processors_baseline():
+    full, npu = uncut(10, precision="fp32"), uncut(1, backend="onnx-tensorrt")
+    forms = choose_forms([full, npu], Limits(max_drop=1))
+    assert (forms.searched, forms.reference) == (npu, full)
 
 
 def test_a_journal_replays_decisions_and_keeps_the_time_spent(tmp_path):

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 import edgebench
+from edgebench.search.lab import Lab
 from edgebench.study.options import Options
 from edgebench.study.study_work import open_study
 from tests.stand_ins.sshd import free_port
@@ -69,6 +70,18 @@ def test_a_study_is_built_on_the_workers_though_one_is_killed_mid_job(cluster, t
     assert records["half"].accuracy > 0.9
     assert records["half"].macs < records["baseline"].macs / 2
     assert "no residual block" in records["impossible"].error
+
+
+@pytest.mark.system  # for its length
+def test_a_search_tries_a_candidate_on_each_worker(cluster, tmp_path, fresh_home, monkeypatch):
+    monkeypatch.setattr("edgebench.compress.steps.apply_step", lambda *_: pytest.fail("built on the host"))
+    tried, try_trials = [], Lab.try_trials
+    monkeypatch.setattr(Lab, "try_trials", lambda lab, *given: tried.append(given[0]) or try_trials(lab, *given))
+    study = write_own_study(tmp_path, "precisions: [fp32]")
+    result = edgebench.fit(study, cluster=cluster[0], max_drop=20, budget="60s", results=tmp_path / "results")
+    names = [trial.name for leg in tried for trial in leg]
+    assert len(set(names)) == len(names) and max(map(len, tried)) == 2
+    assert result.winner.name in names
 
 
 def test_a_missing_scheduler_is_reported_before_any_work(tmp_path, monkeypatch):

@@ -16,6 +16,8 @@ def remarks_on(decision: Decision, shown: Entry | None) -> list[str]:
     if shown:
         if shown is decision.choice:
             remarks += [*_on_evidence(decision, shown, names), *_on_faster(decision, shown, names)]
+        elif decision.searched:
+            remarks += _on_near_miss(decision, shown)
         remarks += _on_speed(decision, shown, names)
         remarks += shown.record.warnings
         inherited = shown.baseline.record.warnings if shown.baseline else []
@@ -83,11 +85,24 @@ def _on_faster(decision: Decision, choice: Entry, names: dict[Entry, str]) -> It
     if unpaired := [names[entry] for entry, loss in losses.items() if loss is None]:
         yield f"Faster, but with no baseline to be judged by: {listing(unpaired)}."
     rejected = {entry: loss.value for entry, loss in losses.items() if loss and loss.value > decision.allowance}
+    if decision.searched and (
+        near := [names[entry] for entry, loss in losses.items() if loss and entry not in rejected]
+    ):
+        yield f"Faster, but so near a limit that luck could decide: {listing(near)}."
     if rejected:
         entry = min(rejected, key=rejected.__getitem__)
         amount = decision.metric.change_with_unit(rejected[entry]).lstrip("+")
         data = " on validation data" if decision.basis == "validation" else ""
         yield f"{names[entry]} takes {milliseconds(entry.record.median_ms or 0)}, but loses {amount}{data}."
+
+
+def _on_near_miss(decision: Decision, nearest: Entry) -> Iterator[str]:
+    """A search judges by the top of each interval, so a figure that is within its limit may still fail."""
+    record, limits = nearest.record, decision.limits
+    if limits.max_latency_ms and (record.median_ms or 0) <= limits.max_latency_ms < (record.median_high_ms or 0):
+        yield f"Its median may be as high as {milliseconds(record.median_high_ms or 0)}."
+    if limits.max_memory_mib and (record.peak_mib or 0) <= limits.max_memory_mib < (record.peak_high_mib or 0):
+        yield f"Its peak memory may be as high as {record.peak_high_mib:.1f} MiB."
 
 
 def _on_speed(decision: Decision, shown: Entry, names: dict[Entry, str]) -> Iterator[str]:

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Callable, Sequence
 
 from edgebench.basics import progress
-from edgebench.basics.errors import BenchError
 from edgebench.basics.files import key_digest
 from edgebench.basics.folders import cache_folder
 from edgebench.measure.accuracy import Scorer
@@ -14,8 +13,9 @@ from edgebench.results.record import Record
 from edgebench.results.store import Run
 from edgebench.search import selection
 from edgebench.search.costs import Timing, unseen_errors
+from edgebench.search.forms import Forms, checked, choose_forms
 from edgebench.search.journal import Journal
-from edgebench.search.lab import Lab, Route
+from edgebench.search.lab import Lab
 from edgebench.search.space import Space
 from edgebench.search.strategy import Strategy, show_best
 from edgebench.search.terrain import Terrain
@@ -46,17 +46,18 @@ def run_search(search: Search, fleet: Fleet, open_run: Callable[[], Run]) -> Run
         work.stages.key(()),
         work.described,
         work.options.as_given(),
-        (dataclasses.asdict(search.limits), search.budget_s, search.students),
+        (dataclasses.asdict(search.limits), search.budget_s, search.students, bool(work.stages.cluster)),
     )
     journal = Journal(cache_folder("searches") / f"{key}.json", search.budget_s, search.started)
     try:
         with Scorer(connection, work.scoring) as scorer:
             lab = Lab(work, connection, scorer)
-            route, finalists, cost_errors = _search(search, lab, journal)
-        run = measure_work(lab.work_for(finalists, route), fleet, search.method, open_run)
+            final, finalists, cost_errors = _search(search, lab, journal)
+        run = measure_work(final, fleet, search.method, open_run)
     except BaseException:
-        journal.save()
-        progress.note("The search so far is kept. The same command goes on with it.")
+        if not journal.is_empty:
+            journal.save()
+            progress.note("The search so far is kept. The same command goes on with it.")
         raise
     winner = selection.choose(run.records, search.limits)
     run.manifest.limits = {
@@ -70,58 +71,51 @@ def run_search(search: Search, fleet: Fleet, open_run: Callable[[], Run]) -> Run
     return run
 
 
-def _search(search: Search, lab: Lab, journal: Journal) -> tuple[Route, list[Trial], dict[str, float]]:
+def _search(search: Search, lab: Lab, journal: Journal) -> tuple[StudyWork, list[Trial], dict[str, float]]:
+    """The work of measuring the finalists, the finalists, and the cost model's errors."""
     limits, stages = search.limits, lab.work.stages
     stages.build_on_cluster([()])
     stages.context(()).required_val_data(stages.model(()), "bench fit")
-    baselines = journal.once("baselines", list[Record], lab.try_baseline)
+    baselines = journal.once("baselines", list[Record], lambda: checked(lab.try_baseline()))
     show_best(baselines, limits, journal)
-    chosen = _best_form(baselines, limits)
-    route = lab.route(chosen)
-    if selection.has_ceiling(limits) and selection.meets(chosen, limits, 1):
-        progress.note(f"{chosen.name} is within the limits uncut, and no cut would be more accurate.")
-        return route, [], {}
+    forms = choose_forms(baselines, limits)
+    route = lab.route(forms.searched)
+    if selection.has_ceiling(limits) and forms.searched is forms.best:
+        progress.note(f"{forms.searched.name} is within the limits uncut, so there is no need to cut.")
+        return lab.work_for([], route, forms.uncut), [], {}
     progress.note(f"Candidates will run as {route.precision} on {route.target.backend}.")
     space = Space(stages.model(()))
     timings, whole = journal.once(
         "timings", tuple[list[Timing], Timing], lambda: lab.learn(space, route, search.budget_s * LEARNING_SHARE)
     )
     cost_errors = {}
-    if sum(timing.network == whole.network for timing in timings) > 2:
+    if sum(timing.network == whole.network and timing.layers != whole.layers for timing in timings) > 2:
         ours, by_macs = unseen_errors(timings, whole)
         cost_errors = {"cost_model": ours, "multiply_adds": by_macs}
         progress.note(
             f"On unseen shapes, the cost model's median error is {ours:.1%}; by multiply-adds it is {by_macs:.1%}."
         )
-    terrain = Terrain(space, stages.context(()), timings, limits)
-    same_backend = [record for record in baselines if record.backend == chosen.backend and record.status == "ok"]
-    reserve_s = _reserve(search, same_backend, chosen)
-    strategy = Strategy(lab, route, terrain, journal, limits, search.students, same_backend, reserve_s)
+    terrain = Terrain(space, stages.context(()), timings, selection.with_headroom(limits))
+    reserve_s = _reserve(search, forms, journal.once("lanes", int, lambda: lab.scorer.lanes))
+    strategy = Strategy(lab, route, terrain, journal, limits, search.students, forms, reserve_s)
     strategy.run()
-    return route, _shortlist(strategy.finalists, limits), cost_errors
+    finalists = _shortlist(strategy.finalists, limits)
+    return lab.work_for(finalists, route, forms.uncut), finalists, cost_errors
 
 
-def _best_form(baselines: Sequence[Record], limits: Limits) -> Record:
-    """The precision and backend to search in: the cheapest that leaves at least half the allowance for cutting."""
-    working = [record for record in baselines if record.status == "ok"]
-    if not any(record.is_baseline for record in working):
-        raise BenchError(f"The baseline does not run. {next(record.error for record in baselines if record.error)}")
-    if selection.has_ceiling(limits) and (fitting := selection.choose(working, limits)):
-        return fitting
-    allowed = 2.0 if limits.max_drop is None else limits.max_drop / 2
-    # Only a loss that luck cannot explain rules a precision out.
-    usable = [each for each in working if selection.drop_points(each) - selection.margin_points(each, 2) <= allowed]
-    return min(usable, key=lambda record: (selection.load(record, limits), record.median_ms))
-
-
-def _reserve(search: Search, baselines: Sequence[Record], chosen: Record) -> Callable[[int], float]:
+def _reserve(search: Search, forms: Forms, lanes: int) -> Callable[[int], float]:
     """The time that the last measurement will take. A finalist is taken to need half the time of the uncut model."""
     splits, preprocess = search.work.splits, search.work.stages.stage(()).summary.preprocess
-    samples = (chosen.val_samples or 0) + len(splits.test(preprocess) or ())
-    uncut = [record for record in baselines if record.is_baseline or record is chosen]
-    uncut_s = sum(RECORD_S + samples * (record.median_ms or 0) / 1000 for record in uncut)
-    each_s = RECORD_S + samples * (chosen.median_ms or 0) / 2000
-    return lambda finalists: uncut_s + min(finalists, MAX_FINALISTS) * each_s
+    samples = (forms.searched.val_samples or 0) + len(splits.test(preprocess) or ())
+
+    def pass_s(record: Record) -> float:
+        return samples * (record.median_ms or 0) / 1000
+
+    def seconds(finalists: int) -> float:
+        passes = [*map(pass_s, forms.uncut), *[pass_s(forms.searched) / 2] * min(finalists, MAX_FINALISTS)]
+        return RECORD_S * len(passes) + max(*passes, sum(passes) / lanes)
+
+    return seconds
 
 
 def _shortlist(finalists: Sequence[Trial], limits: Limits) -> list[Trial]:

@@ -27,6 +27,10 @@ class Journal:
     def left_s(self) -> float:
         return self.budget_s - (time.monotonic() - self._started)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._entries
+
     def once(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
         """Whatever depends on the clock or on a measurement must pass through here."""
         adapter = pydantic.TypeAdapter(kind)
@@ -39,4 +43,5 @@ class Journal:
         write_atomically(self._path, json.dumps({"spent_s": self.budget_s - self.left_s, "entries": self._entries}))
 
     def discard(self) -> None:
+        self._entries.clear()
         self._path.unlink(missing_ok=True)

@@ -50,7 +50,7 @@ class Route(Stored):
 class Lab:
     def __init__(self, work: StudyWork, connection: Connection, scorer: Scorer) -> None:
         self.work, self.connection = work, connection
-        self._scorer = scorer  # It remembers its passes, so the baseline is scored once.
+        self.scorer = scorer  # It remembers its passes, so the baseline is scored once.
         self._threads = work.options.threads[0]
 
     def try_baseline(self) -> list[Record]:
@@ -61,14 +61,18 @@ class Lab:
         (target,) = (each.target for each in self.connection.backends if each.target.backend == record.backend)
         return Route.model_validate({"target": target, "precision": record.precision, "scheme": record.scheme})
 
-    def work_for(self, trials: Sequence[Trial], route: Route) -> StudyWork:
+    def work_for(self, trials: Sequence[Trial], route: Route, uncut: Sequence[Record]) -> StudyWork:
+        """The trials in the route's form, and the uncut model in the forms of these records."""
+        wanted: set[tuple[str, str, str]] = {(trial.name, route.precision, route.target.backend) for trial in trials}
+        wanted |= {(record.variant, record.precision, record.backend) for record in uncut}
+        _, precisions, backends = (tuple(sorted(set(column))) for column in zip(*wanted, strict=True))
         variants = {trial.name: Variant.model_validate({"steps": trial.recipe}) for trial in trials}
-        study = self.work.study.model_copy(update={"variants": variants, "precisions": (route.precision,)})
-        options = self.work.options.model_copy(update={"backend": (route.target.backend,)})
-        return StudyWork(study, self.work.stages, options)
+        study = self.work.study.model_copy(update={"variants": variants, "precisions": precisions})
+        options = self.work.options.model_copy(update={"backend": backends})
+        return StudyWork(study, self.work.stages, options, only_files=wanted)
 
-    def try_trials(self, trials: Sequence[Trial], route: Route) -> dict[str, Record]:
-        records = self._validate(self.work_for(trials, route))
+    def try_trials(self, trials: Sequence[Trial], route: Route, reference: Record) -> dict[str, Record]:
+        records = self._validate(self.work_for(trials, route, [reference]))
         return {record.variant: record for record in records}
 
     def learn(self, space: Space, route: Route, seconds: float) -> tuple[list[Timing], Timing]:
@@ -136,7 +140,7 @@ class Lab:
         schemes = {dataclasses.replace(each.job, test=None): each.scheme for each in batch.prepared}
         with self.connection.locked():
             session = Session(
-                self.connection, _VALIDATING, self._scorer, Cooler(self.connection, _VALIDATING.cool_down_s)
+                self.connection, _VALIDATING, self.scorer, Cooler(self.connection, _VALIDATING.cool_down_s)
             )
             measured = list(session.measure(list(schemes)))
         for each in measured:

@@ -1,5 +1,6 @@
 """Chooses among measured finalists. It reads their validation figures, and never those of the test set."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from statistics import NormalDist
@@ -8,6 +9,8 @@ from edgebench.report.decision import ROUNDING, Limits
 from edgebench.results.record import Record
 
 INTERVAL_WIDTH = 3.92  # of a 95% interval, in standard errors
+# The share of a limit that a shape may take. Training does not change its cost, but the next measurement will differ.
+LATENCY_SHARE, MEMORY_SHARE = 0.95, 0.99
 
 
 def drop_points(record: Record) -> float:
@@ -27,6 +30,14 @@ def margin_points(record: Record, finalists: int) -> float:
 
 def has_ceiling(limits: Limits) -> bool:
     return limits.max_latency_ms is not None or limits.max_memory_mib is not None
+
+
+def with_headroom(limits: Limits) -> Limits:
+    return dataclasses.replace(
+        limits,
+        max_latency_ms=limits.max_latency_ms and limits.max_latency_ms * LATENCY_SHARE,
+        max_memory_mib=limits.max_memory_mib and limits.max_memory_mib * MEMORY_SHARE,
+    )
 
 
 def load(record: Record, limits: Limits) -> float:

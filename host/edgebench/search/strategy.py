@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from edgebench.basics import progress
+from edgebench.basics.errors import BenchError
 from edgebench.compress.sources import load_model
 from edgebench.report.decision import Limits
 from edgebench.results.record import Record
 from edgebench.search import selection
 from edgebench.search.forecast import Forecast
+from edgebench.search.forms import Forms
 from edgebench.search.journal import Journal
 from edgebench.search.lab import Lab, Route
 from edgebench.search.nursery import LEAST_TRAINING_S, Nursery
@@ -22,9 +24,12 @@ from edgebench.search.trials import Trial
 # Shares of the time that is left once the device is known.
 PROBE_SHARE = 0.015  # the training of one probe
 RANKING_SHARE = 0.14  # after which no further way of cutting is probed
-LEG_SHARES = (0.3, 0.6, 1.0)  # each of what is then left: the results of one leg steer the next
+# Each of what is then left: the results of one leg steer the next.
+LEG_SHARES = (0.3, 0.5, 1.0)
+CEILING_LEG_SHARES = (0.25, 1.0)
 FIRST_DEPTH = math.log(2.2)
-CEILING_LOAD = 0.95  # Training does not change a shape's cost, but the next measurement will differ a little.
+LEAST_STEP, MOST_STEP = 1.05, 1.5  # from one depth to the next
+CLOSE_LOAD = 0.95  # No wider shape is sought beyond this.
 CEILING_TRIES = 3
 SPREAD = 1.15  # between the depths that a cluster's workers try side by side
 
@@ -37,7 +42,7 @@ class Strategy:
     journal: Journal
     limits: Limits
     students: Sequence[str]
-    baselines: list[Record]
+    forms: Forms
     reserve_s: Callable[[int], float]  # for measuring this many finalists at the end
     finalists: list[Trial] = field(default_factory=list)
 
@@ -50,6 +55,9 @@ class Strategy:
         available_s = self.journal.once("available", float, lambda: self._left_s(len(LEG_SHARES)))
         ranked = self._rank(available_s * PROBE_SHARE, until_left_s=available_s * (1 - RANKING_SHARE))
         if not ranked:
+            if self._nursery.errors:
+                self.journal.discard()  # Or the same command would replay the failures.
+                raise BenchError(f"No candidate could be built. {self._nursery.errors[0]}")
             return
         # Successive halving: the better half goes on, for twice as long.
         halved = ranked[: max(self._workers, math.ceil(len(ranked) / 2))]
@@ -58,12 +66,7 @@ class Strategy:
         )
         best = min(longer or ranked, key=self._merit)
         if selection.has_ceiling(self.limits):
-            rivals = sorted(longer or ranked, key=self._merit)[: self._workers]
-            self._leg(
-                0,
-                lambda seconds: [self._nursery.longer(self._name(at), one, seconds) for at, one in enumerate(rivals)],
-                1,
-            )
+            self._train_under_ceiling(sorted(longer or ranked, key=self._merit)[: self._workers])
         else:
             self._descend(next(one for one in ranked if one.path == best.path), best)
 
@@ -97,20 +100,42 @@ class Strategy:
 
     def _under_ceiling(self, path: str) -> tuple[Shape, float]:
         """The widest shape on a path that is measured to be within the limits, before any training is spent on it."""
-        wanted = CEILING_LOAD
+        wanted = 1.0
         tried: list[tuple[Shape, float]] = []
         for _ in range(CEILING_TRIES):
             shape = self.terrain.at_load(path, wanted)
             if any(shape == other for other, _ in tried):
                 break
             (record,) = self.lab.time_models([self.terrain.space.untrained(shape)], self.route)
-            load = selection.load(record, self.limits) if record else math.inf
+            load = self._load(record) if record else math.inf
             tried.append((shape, load))
-            if CEILING_LOAD**2 <= load <= CEILING_LOAD or load == math.inf:
+            if CLOSE_LOAD <= load <= 1 or load == math.inf:
                 break
-            wanted = self.terrain.load(shape) * CEILING_LOAD / load * (1 if load < 1 else CEILING_LOAD)
-        shape, load = min(tried, key=lambda each: (max(each[1], CEILING_LOAD), -each[1]))
+            wanted = self._corrected(shape, load)
+        shape, load = min(tried, key=lambda each: (max(each[1], 1), -each[1]))
         return shape, load
+
+    def _load(self, record: Record) -> float:
+        return selection.load(record, selection.with_headroom(self.limits))
+
+    def _corrected(self, shape: Shape, load: float) -> float:
+        """The predicted load to ask for, given this shape's measured one. One that was too high is overcorrected."""
+        return self.terrain.load(shape) / (load if load < 1 else load * math.sqrt(load))
+
+    def _train_under_ceiling(self, rivals: list[Trial]) -> None:
+        """The first leg is short, so that a model that proves too slow in its real form can still be cut."""
+
+        def onward(seconds: float, name: str, trial: Trial) -> Trial:
+            if not (trial.shape and trial.record and selection.load(trial.record, self.limits) > 1):
+                return self._nursery.longer(name, trial, seconds)
+            shape = self.terrain.at_load(trial.path, self._corrected(trial.shape, self._load(trial.record)))
+            return self._nursery.cut(name, trial.path, shape, self.terrain.depth(shape), seconds, trial)
+
+        def plan(number: int, trials: list[Trial], seconds: float) -> list[Trial]:
+            return [onward(seconds, self._name(number, at), trial) for at, trial in enumerate(trials)]
+
+        for number in range(len(CEILING_LEG_SHARES)):
+            rivals = self._leg(number, functools.partial(plan, number, rivals), CEILING_LEG_SHARES) or rivals
 
     def _students(self, seconds: float) -> list[Trial]:
         stages, trials = self.lab.work.stages, []
@@ -120,7 +145,7 @@ class Strategy:
             student = spec and load_model(spec, stages.splits, like=stages.model(()))
             whole, record = self.lab.time_models([stages.model(()), student], self.route) if student else (None, None)
             if whole and record and record.speedup:
-                changes = {"depth": math.log(record.speedup), "load": selection.load(record, self.limits)}
+                changes = {"depth": math.log(record.speedup), "load": self._load(record)}
                 trials.append(trial.model_copy(update=changes))
         return trials
 
@@ -132,42 +157,35 @@ class Strategy:
                 "shallower", lambda: [self._cut(probe, probe.path, probe.depth * 0.6, probe.trained_s)]
             )
         forecast = Forecast.learnt(probe, best if best is not probe else None, next(iter(shallower), None))
-        latest = best
-        for number, share in enumerate(LEG_SHARES):
-            trials = self._leg(number, functools.partial(self._next_leg, latest, forecast, share), share)
-            passing = [trial for trial in trials if trial.drop <= self._aim()]
-            latest = (
-                max(passing, key=lambda trial: trial.depth)
-                if passing
-                else min(trials or [latest], key=lambda trial: trial.drop)
-            )
+        for number in range(len(LEG_SHARES)):
+            self._leg(number, functools.partial(self._next_leg, number, best, forecast), LEG_SHARES)
 
-    def _next_leg(self, latest: Trial, forecast: Forecast, share: float, seconds: float) -> list[Trial]:
-        if not latest.shape:
-            return [self._nursery.longer(self._name(0), latest, seconds)]
-        all_left_s = seconds / share
-        onward = forecast.depth(latest, latest.trained_s + all_left_s, self._aim())
-        if onward >= latest.depth / 1.1 and latest.record:
-            # Cutting further keeps all the training so far. Until a model has passed, the aim is to pass.
-            passed = any(trial.drop <= self._aim() for trial in self.finalists)
-            depth, parent = min(onward, latest.depth * 1.6) if passed or share < 1 else latest.depth, latest
-        else:
-            # The first leg aims to pass by itself: too mild a cut can be deepened, but too deep a one is time lost.
-            afresh = forecast.depth(latest, all_left_s if latest.record else seconds, self._aim())
-            depth, parent = min(afresh, latest.depth * 1.5), None
+    def _next_leg(self, number: int, probe: Trial, forecast: Forecast, seconds: float) -> list[Trial]:
+        known = self.finalists or [probe]
+        if not probe.shape:
+            return [self._nursery.longer(self._name(number, 0), min(known, key=lambda trial: trial.drop), seconds)]
+        allowed, margin = self.limits.max_drop or 0, self._margin()
+        passed = max((trial.depth for trial in self.finalists if trial.drop + margin <= allowed), default=0)
+        # Until a model has passed, the aim is to pass: too mild a cut can be deepened, but too deep a one is time lost.
+        aim = allowed - margin * (1 if passed else 2)
+        # Going on from a model keeps its training, but it can only be cut further.
+        for parent in [*sorted([*self.finalists, probe], key=lambda trial: -trial.trained_s), None]:
+            depth = forecast.depth(known, seconds + (parent.trained_s if parent else 0), aim)
+            depth = min(max(depth, passed * LEAST_STEP), max(trial.depth for trial in known) * MOST_STEP)
+            if parent is None or parent.depth <= depth * LEAST_STEP:
+                break
         depths = [depth * SPREAD ** ((at + 1) // 2 * (-1) ** at) for at in range(self._workers)]
-        trials = [self._cut(latest, self._name(at), each, seconds, parent) for at, each in enumerate(depths)]
+        trials = [self._cut(probe, self._name(number, at), each, seconds, parent) for at, each in enumerate(depths)]
         return list({str(trial.recipe): trial for trial in reversed(trials)}.values())[::-1]
 
     def _cut(self, like: Trial, name: str, depth: float, seconds: float, parent: Trial | None = None) -> Trial:
         shape = self.terrain.at_depth(like.path, depth, beyond=parent.shape if parent else None)
         return self._nursery.cut(name, like.path, shape, self.terrain.depth(shape), seconds, parent)
 
-    def _aim(self) -> float:
-        """The drop that will still pass with the margin for luck, which is known once a candidate is measured."""
-        records = [trial.record for trial in self.finalists if trial.record] or self.baselines
-        margin = max(selection.margin_points(record, len(LEG_SHARES) * self._workers + 1) for record in records)
-        return (self.limits.max_drop or 0) - margin
+    def _margin(self) -> float:
+        """What a finalist will need to spare for luck, which is known once a candidate is measured."""
+        records = [trial.record for trial in self.finalists if trial.record] or self.forms.uncut
+        return max(selection.margin_points(record, len(LEG_SHARES) * self._workers + 1) for record in records)
 
     def _probe(self, label: str, plan: Callable[[], list[Trial]]) -> list[Trial]:
         planned = self.journal.once(f"plan {label}", list[Trial], plan)
@@ -175,14 +193,15 @@ class Strategy:
             label, list[Trial], lambda: list(map(self._nursery.glance, self._nursery.train(planned)))
         )
 
-    def _leg(self, number: int, plan: Callable[[float], list[Trial]], share: float) -> list[Trial]:
+    def _leg(self, number: int, plan: Callable[[float], list[Trial]], shares: Sequence[float]) -> list[Trial]:
         def planned() -> list[Trial]:
-            legs_left = 1 if share == 1 else len(LEG_SHARES) - number
-            seconds = (self._left_s(legs_left) - legs_left * self._overhead_s) * share
+            legs_left = len(shares) - number
+            seconds = (self._left_s(legs_left) - legs_left * self._overhead_s) * shares[number]
             return plan(max(seconds, LEAST_TRAINING_S)) if seconds >= LEAST_TRAINING_S or not self.finalists else []
 
         trials = self.journal.once(f"plan leg {number}", list[Trial], planned)
         measured = self.journal.once(f"leg {number}", list[Trial], lambda: self._train_and_measure(trials))
+        self._overhead_s = self.journal.once(f"overhead {number}", float, lambda: self._overhead_s)
         self.finalists += measured
         if measured:
             self._show_best()
@@ -193,8 +212,8 @@ class Strategy:
             return []
         started = time.monotonic()
         built = self._nursery.train(trials)
-        records = self.lab.try_trials(built, self.route)
-        self._overhead_s = max(0, time.monotonic() - started - trials[0].recipe[-1]["distill"]["time"])
+        records = self.lab.try_trials(built, self.route, self.forms.reference)
+        self._overhead_s = max(0, time.monotonic() - started - trials[0].last_training_s)
         usable = [(trial, records[trial.name]) for trial in built if records[trial.name].status == "ok"]
         return [
             trial.model_copy(update={"record": record, "drop": selection.drop_points(record)})
@@ -204,12 +223,12 @@ class Strategy:
     def _left_s(self, more_finalists: int) -> float:
         return self.journal.left_s - self.reserve_s(len(self.finalists) + more_finalists * self._workers)
 
-    def _name(self, offset: int) -> str:
-        return f"fit-{len(self.finalists) + offset + 1}"
+    def _name(self, leg: int, worker: int) -> str:
+        return f"fit-{leg * self._workers + worker + 1}"
 
     def _show_best(self) -> None:
         show_best(
-            [*self.baselines, *(trial.record for trial in self.finalists if trial.record)], self.limits, self.journal
+            [*self.forms.uncut, *(trial.record for trial in self.finalists if trial.record)], self.limits, self.journal
         )
 
 

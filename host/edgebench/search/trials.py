@@ -26,5 +26,10 @@ class Trial(Stored):
     record: Record | None = None  # from the device, with validation figures only
 
     @property
+    def last_training_s(self) -> float:
+        (training,) = self.recipe[-1].values()
+        return float(training["time"])
+
+    @property
     def steps(self) -> Steps:
         return tuple(Step.model_validate(step) for step in self.recipe)

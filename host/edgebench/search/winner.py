@@ -21,7 +21,7 @@ def write_winner(folder: Path, winner: Record, finalists: Sequence[Trial], work:
     if winner.artifact:
         shutil.copytree(Path(winner.artifact).parent, folder, dirs_exist_ok=True)
     study = work.study.model_dump(
-        mode="json", by_alias=True, exclude_defaults=True, include={"name", "model", "data", "seed"}
+        mode="json", by_alias=True, exclude_unset=True, include={"name", "model", "data", "seed"}
     )
     study["variants"] = {trial.name: {"steps": _in_epochs(trial, work.stages)}} if trial else {}
     study |= {"precisions": [winner.precision], "formats": [winner.format]}
@@ -34,9 +34,10 @@ def _in_epochs(trial: Trial, stages: Stages) -> list[dict[str, Any]]:
     recipe: list[dict[str, Any]] = []
     for count, step in enumerate(trial.recipe, start=1):
         done = trial.steps[:count]
-        if "distill" in step:
-            settings = {key: value for key, value in step["distill"].items() if key != "time"}
-            step = {"distill": {"epochs": round(stages.stage(done).summary.log.epochs[-1].epoch, 3), **settings}}
+        ((kind, settings),) = step.items()
+        if "time" in settings:
+            epochs = round(stages.stage(done).summary.log.epochs[-1].epoch, 3)
+            step = {kind: {"epochs": epochs, **{key: value for key, value in settings.items() if key != "time"}}}
         recipe.append(step)
         stages.put(tuple(map(Step.model_validate, recipe)), stages.files(done))
     return recipe

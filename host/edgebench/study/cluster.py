@@ -9,7 +9,9 @@ from typing import Any
 
 from edgebench.basics import progress
 from edgebench.basics.errors import BenchError, InputError, first_line
+from edgebench.basics.files import file_digest
 from edgebench.basics.folders import cache_folder
+from edgebench.compress.recipes import spec_inputs
 from edgebench.data.splits import Splits
 from edgebench.study.spec import Steps, Study
 from edgebench.study.stages import Files, Stages
@@ -38,14 +40,19 @@ class DaskCluster:
         same_inputs = _inputs(stages)
         with self._client() as client, progress.task(f"Building on {self._address}", len(missing)) as task:
             futures: dict[str, Any] = {}
+
+            def future_of(steps: Steps) -> Any:
+                if (key := stages.key(steps)) not in futures:
+                    # As bytes in a task, not scattered: scattered data is lost with the worker that holds it.
+                    futures[key] = client.submit(dict, stages.files(steps), pure=False)
+                return futures[key]
+
             for steps in missing:
-                needed = [(), steps[:-1]] if steps else []
                 try:
-                    given = [futures.get(stages.key(each)) or stages.files(each) for each in needed]
+                    given = [future_of(each) for each in ([(), steps[:-1]] if steps else [])]
                 except BenchError as error:
                     yield steps, error
                     continue
-                # As bytes in the task, not scattered: scattered data is lost with the worker that holds it.
                 futures[stages.key(steps)] = client.submit(_build, stages.study, steps, same_inputs, *given, pure=False)
             steps_of = {futures[key]: steps for steps in missing if (key := stages.key(steps)) in futures}
             for future in as_completed(steps_of, loop=client.loop):  # type: ignore[no-untyped-call]
@@ -77,7 +84,7 @@ def _build(
         stages = Stages(study, Splits(study.data, seed=study.seed, classes=study.model.class_names), root=Path(root))
         if _inputs(stages) != same_inputs:
             raise InputError(
-                "A worker has another version of edgebench, or other training data, than this machine. "
+                "A worker has another version of edgebench, or other model files or training data, than this machine. "
                 "Install the same version there, and give it the same files at the same paths."
             )
         if baseline and parent:
@@ -88,6 +95,5 @@ def _build(
 
 def _inputs(stages: Stages) -> object:
     splits = stages.splits
-    return code_version("compress", "data"), splits.has_train and splits.train(
-        stages.source_model().preprocess
-    ).identity
+    data = splits.has_train and splits.train(stages.source_model().preprocess).identity
+    return code_version("compress", "data"), [file_digest(path) for path in spec_inputs(stages.study.model)], data

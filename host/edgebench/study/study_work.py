@@ -1,6 +1,6 @@
 """A study as work for a device: variants, times precisions, times backends, times thread counts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -65,6 +65,7 @@ class StudyWork:
     stages: Stages
     options: Options
     only: Sequence[str] = ()
+    only_files: Collection[tuple[str, str, str]] = ()  # variant, precision and backend
     title: str = field(init=False)
     scoring: Scoring = field(init=False)
     described: dict[str, Any] = field(init=False)
@@ -98,6 +99,7 @@ class StudyWork:
             for precision in self._precisions(target, start)
             # The baseline as it came is the reference, whatever precisions are asked for.
             if variant == BASELINE or precision in (self.study.precisions or (precision,))
+            if not self.only_files or (variant, precision, target.backend) in self.only_files
         ]
 
     def build(self, device: Device, choose: Callable[[list[Question]], dict[Question, Choice]]) -> list[File]:
