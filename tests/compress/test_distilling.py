@@ -8,7 +8,7 @@ from torch.nn import functional
 from edgebench.basics.errors import InputError
 from edgebench.basics.settings import check_settings
 from edgebench.compress.context import Context
-from edgebench.compress.distilling import teachers
+from edgebench.compress.distilling import int8_teacher, teachers
 from edgebench.compress.distilling.distill import distilling_course
 from edgebench.compress.distilling.losses import attention_error, decoupled_kl, softened_kl
 from edgebench.compress.distilling.taps import Taps, paired
@@ -242,6 +242,34 @@ def test_a_teacher_sees_each_sample_once_for_all_runs(fresh_home, monkeypatch):
     first, again = distilled(epochs=1.5), distilled(epochs=1.5)
     assert len(seen) == len(set(seen)) > 1000 and same_weights(first, again)
     assert distance(distilled(epochs=0.3), distilled(epochs=0.3, teacher_outputs="live")) < 1e-3
+
+
+@pytest.fixture
+def small_teachers_in_int8(monkeypatch):
+    monkeypatch.setattr(int8_teacher, "LEAST_MULTIPLY_ADDS", 0)
+    monkeypatch.setattr(int8_teacher, "has_vnni", lambda: True)
+
+
+def test_a_teacher_in_int8_answers_for_the_shifted_images_as_the_float_one_would(small_teachers_in_int8, monkeypatch):
+    # Without VNNI, x86 kernels saturate, and the check of the answers may rightly refuse the INT8 form.
+    monkeypatch.setattr(int8_teacher, "MOST_ERROR", 1)
+    monkeypatch.setattr(teachers.Teacher, "cached", lambda *_: pytest.fail("answered for the unshifted image"))
+    quick, exact = (
+        distilled(student=RESNET, epochs=0.3, **more) for more in ({}, {"bf16": False, "teacher_outputs": "live"})
+    )
+    assert 0 < distance(quick, exact) < 0.1
+
+
+def test_a_teacher_stays_in_floats_if_int8_changes_its_answers_or_it_cannot_be_traced(small_teachers_in_int8):
+    class Branching(torch.nn.Sequential):
+        def forward(self, images):
+            return super().forward(images if images.sum() > 0 else -images)
+
+    samples = Samples(baseline(), [digits().train(baseline().preprocess)])
+    offset = baseline().copy()
+    offset.module.head.bias.data += 1e4  # The same answers, which a grid of 256 steps cannot hold.
+    for model in (offset, baseline().copy(module=Branching(baseline().module))):
+        assert int8_teacher.in_int8(model, samples) is None
 
 
 def test_a_teacher_that_cannot_teach_is_refused():

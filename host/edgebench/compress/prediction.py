@@ -12,9 +12,9 @@ from edgebench.compress.training.hardware import Hardware, hardware_for
 from edgebench.data.dataset import Array, Dataset
 
 
-def predict(model: Model, dataset: Dataset) -> Array:
-    """The model's output for each sample, computed in float32."""
-    hardware = hardware_for(model, bf16=False)
+def predict(model: Model, dataset: Dataset, bf16: bool | None = False) -> Array:
+    """The model's output for each sample. `bf16` is as in a training recipe."""
+    hardware = hardware_for(model, bf16=bf16)
     module = hardware.place(copy.deepcopy(model.module))
     return outputs_of(module, Samples(model, [dataset]), hardware, np.arange(len(dataset))).numpy()
 

@@ -11,6 +11,7 @@ from scipy.special import log_softmax
 
 from edgebench.basics import progress
 from edgebench.basics.errors import BenchError
+from edgebench.compress.distilling.int8_teacher import in_int8
 from edgebench.compress.model import Model
 from edgebench.compress.prediction import accuracy, predict
 from edgebench.compress.samples import Samples
@@ -23,7 +24,7 @@ from edgebench.search.trials import Trial
 from edgebench.study.spec import Steps
 from edgebench.study.stages import Stages
 
-GLANCE_SAMPLES = 1500
+GLANCE_SAMPLES = 3000
 LEAST_TRAINING_S = 1.0
 FULL_RATE_DEPTH, LEAST_RATE_SHARE = math.log(5), 0.25
 MIRROR_SAMPLES = 500
@@ -37,8 +38,9 @@ class Nursery:
         self.errors: list[BenchError] = []
         model = stages.model(())
         train = stages.context(()).train_data(model, "bench fit")
-        # In equal time, fine-tuning repairs a cut better than distilling does.
-        self._repair_kind = "train" if are_indexes(train.labels) else "distill"
+        # In equal time, fine-tuning repairs a cut better than distilling does, unless the teacher has a quick form.
+        has_teacher = in_int8(model, Samples(model, [train])) is not None
+        self._repair_kind = "train" if are_indexes(train.labels) and not has_teacher else "distill"
         self._usual_rate = default_rate(model)
         self._training: dict[str, Any] = {}
         if (recipe := stages.study.model.train) and recipe.augment:
@@ -102,7 +104,7 @@ class Nursery:
         """Log-probabilities, and top-1."""
         model, val = self._stages.model(steps), self._validation(steps, GLANCE_SAMPLES)
         samples = Samples(model, [val])
-        logits = samples.logits(torch.from_numpy(predict(model, val))).numpy()
+        logits = samples.logits(torch.from_numpy(predict(model, val, bf16=None))).numpy()
         return log_softmax(logits, axis=1), float((logits.argmax(axis=1) == samples.labels).mean())
 
     def _validation(self, steps: Steps, samples: int) -> Dataset:

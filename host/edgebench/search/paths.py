@@ -1,5 +1,6 @@
 """Ways to spend latency: each is a path of ever cheaper shapes, every one of which can be cut from the one before."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 
 from edgebench.compress.pruning.allocation import nearest_width
@@ -20,13 +21,18 @@ def search_paths(space: Space, damage: Damage, cost: Cost) -> dict[str, list[Sha
     """By name, the likeliest first."""
     groups = [group for group in space.groups if group.name in damage.widths]
     inner = [group for group in groups if not group.residual]
-    paths = {"guided": _greedy(Shape(), groups, damage, cost), "uniform": _uniform(groups)}
+    # A block's harm is only guessed, so removing blocks is a way of its own, which the probes judge.
+    narrowing = dataclasses.replace(damage, blocks={})
+    paths = {"guided": _greedy(Shape(), groups, narrowing, cost)}
     for size in space.sizes[:1]:
-        paths[f"{size[0]}px"] = _greedy(Shape(size=size), groups, damage, cost)
+        paths[f"{size[0]}px"] = _greedy(Shape(size=size), groups, narrowing, cost)
+    if damage.blocks:
+        paths["blocks"] = _greedy(Shape(), groups, damage, cost)
+    paths["uniform"] = _uniform(groups)
     if inner != groups:
-        paths["inner"] = _greedy(Shape(), inner, damage, cost)
+        paths["inner"] = _greedy(Shape(), inner, narrowing, cost)
     for size in space.sizes[1:]:
-        paths[f"{size[0]}px"] = _greedy(Shape(size=size), groups, damage, cost)
+        paths[f"{size[0]}px"] = _greedy(Shape(size=size), groups, narrowing, cost)
     listed = {name: [shape for shape in path if shape != Shape()] for name, path in paths.items()}
     return {name: shapes for name, shapes in listed.items() if shapes}
 

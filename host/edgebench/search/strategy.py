@@ -24,6 +24,7 @@ from edgebench.search.trials import Trial
 # Shares of the time that is left once the device is known.
 PROBE_SHARE = 0.015  # the training of one probe
 RANKING_SHARE = 0.14  # after which no further way of cutting is probed
+FAR_BEHIND = 1.25  # times the divergence of the best
 # Each of what is then left: the results of one leg steer the next.
 LEG_SHARES = (0.3, 0.5, 1.0)
 CEILING_LEG_SHARES = (0.25, 1.0)
@@ -59,8 +60,10 @@ class Strategy:
                 self.journal.discard()  # Or the same command would replay the failures.
                 raise BenchError(f"No candidate could be built. {self._nursery.errors[0]}")
             return
-        # Successive halving: the better half goes on, for twice as long.
-        halved = ranked[: max(self._workers, math.ceil(len(ranked) / 2))]
+        # Successive halving: the better half goes on, for twice as long, but for cuts that are far behind.
+        limit = FAR_BEHIND * self._merit(ranked[0])[1]
+        close = [one for one in ranked if not one.shape or self._merit(one)[1] <= limit]
+        halved = close[: max(self._workers, math.ceil(len(ranked) / 2))]
         longer = self._probe(
             "second", lambda: [self._nursery.longer(one.name, one, 2 * one.trained_s) for one in halved]
         )

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from edgebench.basics.errors import InputError
+from edgebench.compress.census import multiply_adds
 from edgebench.compress.context import Context
 from edgebench.compress.distilling.objective import Distillation
 from edgebench.compress.distilling.selection import difficulty, select_rows
@@ -24,6 +25,7 @@ from edgebench.data.classes import few_of
 from edgebench.data.dataset import Array
 
 MAX_CACHED_LOGITS = 500_000_000  # 1 GB on disk
+MOST_LIVE_WORK = 8  # INT8 teachers with this many times the multiply-adds take as long as the student's step.
 
 
 def distill(student: Model, teachers: Sequence[Model], recipe: DistillRecipe, context: Context) -> Model:
@@ -41,7 +43,7 @@ def distilling_course(student: Model, models: Sequence[Model], recipe: DistillRe
     for teacher in teachers:
         _compare(student, samples, teacher)
     hardware = hardware_for(student, recipe.device, recipe.bf16)
-    cached = _uses_cache(recipe, samples, hardware)
+    cached = _uses_cache(recipe, samples, hardware, student, teachers)
     # A live teacher with a larger input gets the sharp image, and the student a smaller copy of it.
     viewers = [samples, *(teacher.samples for teacher in teachers if not cached)]
     source = max(viewers, key=lambda viewer: viewer.positions)
@@ -87,15 +89,20 @@ def _compare(student: Model, samples: Samples, teacher: Teacher) -> None:
         )
 
 
-def _uses_cache(recipe: DistillRecipe, samples: Samples, hardware: Hardware) -> bool:
-    """A cached answer is for the unchanged image, which will do for a shifted or mirrored one."""
+def _uses_cache(
+    recipe: DistillRecipe, samples: Samples, hardware: Hardware, student: Model, teachers: list[Teacher]
+) -> bool:
+    """A cached answer is for the unchanged image. For a shifted or mirrored one, it teaches a little less."""
     if recipe.teacher_outputs != "auto":
         return recipe.teacher_outputs == "cached"
     if recipe.features or recipe.attention or len(samples) * samples.outputs > MAX_CACHED_LOGITS:
         return False
     augment = augment_for(recipe, samples)
     mild = augment == Augment(crop=augment.crop, flip=augment.flip)
-    return augment == NO_AUGMENT or (mild and hardware.device.type == "cpu")
+    if augment == NO_AUGMENT or not mild or hardware.device.type != "cpu":
+        return augment == NO_AUGMENT
+    work = sum(multiply_adds(teacher.model) for teacher in teachers)
+    return work > MOST_LIVE_WORK * multiply_adds(student) or any(teacher.int8 is None for teacher in teachers)
 
 
 def _chosen_rows(teachers: list[Teacher], recipe: DistillRecipe, samples: Samples, seed: int) -> Array | None:
