@@ -6,20 +6,19 @@ Run from the repository's root: python -m benchmarks.devices. It exits with 1 if
 import argparse
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import onnx
 
+from benchmarks.figures import Figure, against, command_seconds, medians, seconds, show
 from edgebench.api.devices import add_device
 from edgebench.api.run import run
 from edgebench.devices.connection import Blob, connect
@@ -28,41 +27,11 @@ from edgebench.devices.registry import load_device, save_device
 from edgebench_agent.wire import agent_pb2 as pb
 from tests.stand_ins.bundle_cache import share_bundles
 from tests.stand_ins.cable import Cable
-from tests.stand_ins.sshd import USER, Sshd, public_key, run_sshd
+from tests.stand_ins.sshd import USER, Sshd, run_sshd
 
 DEVICE = "board"
 # A fresh interpreter, so that imports count, as the start of `ssh` does.
 CONNECT = f"from edgebench.devices.connection import connect\nwith connect('{DEVICE}'): pass"
-
-
-class Figure(NamedTuple):
-    what: str
-    value: float
-    limit: float
-    unit: str
-    beside: str = ""
-
-
-def seconds(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
-
-
-def medians(repeats: int, *timers: Callable[[], float]) -> list[float]:
-    """They take turns, so that a change in the machine's load meets all alike."""
-    turns = [[timer() for timer in timers] for _ in range(repeats)]
-    return [statistics.median(times) for times in zip(*turns, strict=True)]
-
-
-def command_seconds(*command: object) -> float:
-    return seconds(partial(subprocess.run, list(map(str, command)), check=True, stdout=subprocess.DEVNULL))
-
-
-def openssh_options(server: Sshd) -> list[str]:
-    known = server.folder / "known_hosts"
-    known.write_text(f"[127.0.0.1]:{server.port} {public_key(server.folder / 'host_key')}")
-    return ["-Fnone", f"-i{server.identity}", f"-oPort={server.port}", f"-oUserKnownHostsFile={known}"]
 
 
 def footprint(server: Sshd) -> Iterator[Figure]:
@@ -75,14 +44,12 @@ def footprint(server: Sshd) -> Iterator[Figure]:
 
 
 def starting(server: Sshd, repeats: int) -> Iterator[Figure]:
-    ours, bare, listing = medians(
+    ours, bare = medians(
         repeats,
         partial(command_seconds, sys.executable, "-c", CONNECT),
-        partial(command_seconds, "ssh", *openssh_options(server), f"{USER}@127.0.0.1", "true"),
-        partial(command_seconds, Path(sys.executable).with_name("bench"), "device", "list"),
+        partial(command_seconds, "ssh", *server.ssh_options, f"{USER}@127.0.0.1", "true"),
     )
     yield Figure("Connecting, beyond `ssh true`", ours - bare, 1, "s", f"{ours:.2f} s against {bare:.2f} s")
-    yield Figure("`bench device list`", listing, 0.3, "s")
 
 
 def sending(server: Sshd, folder: Path, megabytes: int, repeats: int) -> Iterator[Figure]:
@@ -101,12 +68,12 @@ def sending(server: Sshd, folder: Path, megabytes: int, repeats: int) -> Iterato
         return taken
 
     def scp_seconds() -> float:
-        taken = command_seconds("scp", *openssh_options(server), model, f"{USER}@127.0.0.1:copy")
+        taken = command_seconds("scp", *server.ssh_options, model, f"{USER}@127.0.0.1:copy")
         (server.home / "copy").unlink()
         return taken
 
     ours, scp = medians(repeats, push_seconds, scp_seconds)
-    yield Figure(f"Sending {megabytes} MB, over scp's time", ours / scp, 1, "x", f"{ours:.2f} s against {scp:.2f} s")
+    yield against(f"Sending {megabytes} MB, beside scp", ours, scp, 1)
     yield Figure("The agent's peak meanwhile", max(peaks), 100, "MiB")
 
 
@@ -132,23 +99,18 @@ def main() -> None:
     parser.add_argument("--megabytes", type=int, default=500)
     parser.add_argument("--repeats", type=int, default=5)
     given = parser.parse_args()
-    missed = False
     with tempfile.TemporaryDirectory() as scratch, run_sshd(Path(scratch, "device")) as server:
         folder = Path(scratch)
         os.environ["EDGEBENCH_HOME"] = str(folder / "home")
         share_bundles(folder / "home")
         add_device(DEVICE, server.address, identity=server.identity, host_keys=[server.host_key])
-        for figure in chain(
+        figures = chain(
             footprint(server),
             starting(server, given.repeats),
             sending(server, folder, given.megabytes, given.repeats),
             resending(server, folder),
-        ):
-            verdict = "ok" if figure.value <= figure.limit else "MISSED"
-            missed |= verdict != "ok"
-            measured = f"{figure.value:.2f} {figure.unit} (at most {figure.limit:g})"
-            print(f"{verdict:7}{figure.what:40}{measured:28}{figure.beside}", flush=True)
-    sys.exit(missed)
+        )
+        sys.exit(not show(figures))
 
 
 if __name__ == "__main__":

@@ -1,26 +1,23 @@
-"""Times reading JPEG photos from class folders against a torchvision loader with 2 workers. Exits 1 if it is slower.
-
-    python benchmarks/images.py [--photos FOLDER]
+"""Reading JPEG photos from class folders, beside a torchvision loader with 2 workers.
 
 Each figure is the median over fresh processes, taken in turns, without imports. Both sides resize to 256, cut 224 from
-the centre and end with normalized float32 batches. Without --photos, the photos are random 500x375 cuts of the two
-that scikit-learn ships.
+the centre and end with normalized float32 batches. The photos are random 500x375 cuts.
 """
 
-import argparse
 import os
 import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
-from edgebench.data.classes import package_file
+from benchmarks.figures import Figure, against
+from benchmarks.speed.rig import Rig, originals
 
+COUNT = 5000
 TORCHVISION = """
 import sys, time, torch
 from torchvision import datasets, transforms as T
@@ -47,11 +44,11 @@ print(time.perf_counter() - start, corners)
 
 def make_photos(folder: Path, count: int) -> Path:
     random = np.random.default_rng(0)
-    originals = [Image.open(package_file("sklearn", f"datasets/images/{name}.jpg")) for name in ("china", "flower")]
+    sources = originals()
     for index in range(count):
         left, top = random.integers(0, (140, 52))
         (folder / str(index % 10)).mkdir(parents=True, exist_ok=True)
-        photo = originals[index % 2].crop((left, top, left + 500, top + 375))
+        photo = sources[index % 2].crop((left, top, left + 500, top + 375))
         photo.save(folder / str(index % 10) / f"{index}.jpg", quality=90)
     return folder
 
@@ -63,27 +60,14 @@ def run(program: str, photos: Path, home: Path) -> tuple[float, float]:
     return float(seconds), float(corners)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--photos", type=Path, help="class folders of your own")
-    parser.add_argument("--count", type=int, default=5000)
-    parser.add_argument("--repeats", type=int, default=3)
-    given = parser.parse_args()
-    programs = {"torchvision, 2 workers": TORCHVISION, "edgebench, first time": OURS, "edgebench, cached": OURS}
-    rounds = []
-    with tempfile.TemporaryDirectory() as scratch:
-        photos, home = given.photos or make_photos(Path(scratch, "photos"), given.count), Path(scratch, "home")
-        for _ in range(given.repeats):
-            rounds.append([run(program, photos, home) for program in programs.values()])
-            shutil.rmtree(home)
+def photos(rig: Rig) -> Iterator[Figure]:
+    folder, home, rounds = make_photos(Path("photos"), COUNT), Path("photos-home").absolute(), []
+    for _ in range(rig.repeats):
+        rounds.append([run(program, folder, home) for program in (TORCHVISION, OURS, OURS)])
+        shutil.rmtree(home)
     sums = [corners for results in rounds for _, corners in results]
     if not np.allclose(sums, sums[0], rtol=1e-4, atol=0.1):
-        sys.exit(f"The two read different pixels: {sums}")
-    medians = [statistics.median(seconds for seconds, _ in results) for results in zip(*rounds, strict=True)]
-    for name, seconds in zip(programs, medians, strict=True):
-        print(f"{name:24}{seconds:7.2f} s  {medians[0] / seconds:5.2f} times torchvision's speed")
-    sys.exit(medians[1] > medians[0])
-
-
-if __name__ == "__main__":
-    main()
+        raise RuntimeError(f"The two read different pixels: {sums}")
+    theirs_s, first_s, cached_s = (statistics.median(taken for taken, _ in each) for each in zip(*rounds, strict=True))
+    yield against(f"{COUNT:,} photos, the first time, beside torchvision", first_s, theirs_s, 1)
+    yield against(f"{COUNT:,} photos, from the cache", cached_s, theirs_s)

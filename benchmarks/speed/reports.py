@@ -1,76 +1,47 @@
-"""Times reports and the loading of runs as whole processes, imports included. Exits 1 if a target is missed.
+"""Reports, and the loading of runs. The records are made up, with more kinds of detail than most runs have."""
 
-    python benchmarks/report.py
-
-The records are made up, with every kind of detail filled in, which is more than most runs have.
-"""
-
-import argparse
-import os
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
+import edgebench
+from benchmarks.figures import BENCH, Figure, against, command_seconds, medians, seconds
+from benchmarks.speed.growth import compared, usage
+from benchmarks.speed.rig import Rig, floor_seconds
 from tests.report.made_up import build_log, crowd, saved_run
 
-BENCH = str(Path(sys.executable).with_name("bench"))
-LOAD = "import sys; from edgebench.api.results import load_results; load_results(sys.argv[1]).frame"
-PARSE = "import json, pathlib, sys; [json.loads(p.read_bytes()) for p in pathlib.Path(sys.argv[1]).rglob('*.json')]"
+LOAD = "import sys, edgebench; edgebench.load_results(sys.argv[1]).frame"
 
 
-def seconds(command: list[str], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def make_runs(runs: int) -> None:
+def _make_runs() -> None:
     builds = {"pruned-1": build_log()}
-    saved_run(Path("few"), crowd(3), builds=builds)
-    saved_run(Path("many"), crowd(42, devices=("pi", "nano", "pixel")), builds=builds)
+    saved_run(Path("12"), crowd(3), builds=builds)
+    saved_run(Path("504"), crowd(42, devices=("pi", "nano", "pixel")), builds=builds)
     records = crowd(3)
     for record in records:
         record.details.timeline = []
-    for day in range(runs):
-        saved_run(Path("history"), records, day, builds=builds)
+    for runs in (100, 1000):
+        for day in range(runs):
+            saved_run(Path(f"{runs}-runs"), records, day, builds=builds)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1000)
-    parser.add_argument("--repeats", type=int, default=3)
-    given = parser.parse_args()
-    few, repeats = [BENCH, "report", "few"], given.repeats
-    cases = [
-        ("html, 12 records, empty cache", few, 1, None),
-        ("html, 12 records", few, repeats, 1),
-        *(
-            (f"{format}, 504 records", [BENCH, "report", "many", "-o", f"report.{format}"], repeats, 5)
-            for format in ("html", "md", "csv", "json", "svg", "png")
-        ),
-        (f"loading {given.runs} runs of 12 records as a frame", [sys.executable, "-c", LOAD, "history"], repeats, 5),
-        ("floor: only parsing their JSON", [sys.executable, "-c", PARSE, "history"], repeats, None),
-        ("html of all those runs", [BENCH, "report", "history"], 1, None),
-    ]
-    missed = False
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        os.environ["EDGEBENCH_HOME"] = scratch
-        make_runs(given.runs)
-        for name, command, count, target in cases:
-            taken = seconds(command, count)
-            missed |= bool(target and taken > target)
-            print(f"{name:48} {taken:5.2f} s" + (f"   target {target} s" if target else ""), flush=True)
-    sys.exit(missed)
-
-
-if __name__ == "__main__":
-    main()
+def reports(rig: Rig) -> Iterator[Figure]:
+    _make_runs()
+    for folder in ("12", "504"):
+        floor_s = floor_seconds("parse", folder)
+        yield against(f"report, {folder} records, command", command_seconds(BENCH, "report", folder), floor_s)
+        call = seconds(lambda folder=folder: edgebench.load_results(folder).save_report("report.html"))
+        yield against(f"report, {folder} records, call", call, floor_s)
+    for format in ("html", "md", "csv", "json", "svg", "png"):
+        (taken_s,) = medians(rig.repeats, partial(command_seconds, BENCH, "report", "504", "-o", f"report.{format}"))
+        yield Figure(f"A report of 504 records, {format}", taken_s, 5, "s")
+    loading = partial(command_seconds, sys.executable, "-c", LOAD, "1000-runs")
+    taken_s, floor_s = medians(rig.repeats, loading, partial(floor_seconds, "parse", "1000-runs"))
+    yield Figure("Loading 1,000 runs of 12 records", taken_s, 5, "s", f"parsing their JSON takes {floor_s:.2f} s")
+    for what, runs in (("A report of the latest", ()), ("A report of all", ("{}-runs",))):
+        usages = [
+            usage(rig, "report", *(each.format(count) for each in runs), "--results", f"{count}-runs")
+            for count in (100, 1000)
+        ]
+        yield from compared(f"{what} of 1,000 runs, beside 100", *usages)

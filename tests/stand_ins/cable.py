@@ -1,5 +1,6 @@
 """A TCP relay on loopback that a test can cut, freeze or slow down, as a real link fails."""
 
+import queue
 import socket
 import threading
 import time
@@ -9,7 +10,8 @@ from contextlib import suppress
 class Cable:
     """A fault strikes the connections that exist. Later ones get through, unless it is `unplugged`."""
 
-    def __init__(self, port):
+    def __init__(self, port, round_trip_s=0):
+        self._delay_s = round_trip_s / 2
         self._far_port = port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
@@ -60,6 +62,7 @@ class Cable:
                 self._sockets += [near, far]
                 for source, sink in ((near, far), (far, near)):
                     sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    sink = _Delayed(sink, self._delay_s) if self._delay_s else sink
                     threading.Thread(target=self._relay, args=(source, sink, source is near), daemon=True).start()
 
     def _relay(self, source, sink, outward):
@@ -80,3 +83,24 @@ class Cable:
         if self._due and self._carried_bytes >= self._due[0]:
             fault, self._due = self._due[1], None
             fault()
+
+
+class _Delayed:
+    """A socket's sending side, on which everything arrives late but no slower."""
+
+    def __init__(self, sink, delay_s):
+        self._delay_s, self._due = delay_s, queue.SimpleQueue()
+        threading.Thread(target=self._deliver, args=(sink,), daemon=True).start()
+
+    def sendall(self, content):
+        self._due.put((time.monotonic() + self._delay_s, content))
+
+    def shutdown(self, _):
+        self.sendall(b"")
+
+    def _deliver(self, sink):
+        with suppress(OSError):
+            while (item := self._due.get())[1]:
+                time.sleep(max(0, item[0] - time.monotonic()))
+                sink.sendall(item[1])
+            sink.shutdown(socket.SHUT_WR)

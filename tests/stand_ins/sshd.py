@@ -46,6 +46,13 @@ class Sshd:
         """What follows `bench device add NAME`."""
         return [self.address, "--identity", str(self.identity), "--host-key", self.host_key]
 
+    @property
+    def ssh_options(self):
+        """For OpenSSH's own ssh and scp."""
+        known = self.folder / "known_hosts"
+        known.write_text(f"[127.0.0.1]:{self.port} {public_key(self.folder / 'host_key')}")
+        return ["-Fnone", f"-i{self.identity}", f"-oPort={self.port}", f"-oUserKnownHostsFile={known}"]
+
     def seen_inside(self, path):
         """How to reach, from outside, a path on a disk that only the stand-in has mounted."""
         return Path(f"/proc/{self.process.pid}/root{path}")
