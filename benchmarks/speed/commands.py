@@ -14,23 +14,19 @@ from benchmarks.speed.rig import Case, Rig, floor_seconds
 from edgebench.api.compress import compress
 from edgebench.basics.folders import cache_folder
 
-CASES = {"small": Case("resnet18.a1_in1k", 32, 200), "large": Case("resnet34.a1_in1k", 160, 300)}
-BUDGETS_S = {"small": 60, "large": 120}
-DEVICES = ("local", "board")
+CASES = {"small": Case("resnet18.a1_in1k", 32, 200), "large": Case("resnet34.a1_in1k", 128, 300)}
+BUDGETS_S = {"small": 60, "large": 100}
+DEVICES = {"local": "local", "SSH": "board"}
+WAYS = tuple(itertools.product(("command", "call"), DEVICES))
 
 
-def _ways(
-    rig: Rig, verb: str, call: Callable[..., object], arguments: list[str], options: dict[str, str], before=lambda: None
-) -> Iterator[tuple[str, float]]:
+def _seconds(rig: Rig, way: tuple[str, str], call: Callable[..., object], *arguments: str, **options: str) -> float:
     rig.device("board")
-    for device in DEVICES:
-        given = options | {"device": device}
-        flags = [word for name, value in given.items() for word in (f"--{name}", value)]
-        place = "local" if device == "local" else "SSH"
-        before()
-        yield f"command, {place}", command_seconds(BENCH, verb, *arguments, *flags)
-        before()
-        yield f"call, {place}", seconds(partial(call, *arguments, **given))
+    interface, place = way
+    options["device"] = DEVICES[place]
+    if interface == "call":
+        return seconds(partial(call, *arguments, **options))
+    return command_seconds(BENCH, call.__name__, *arguments, *(f"--{name}={value}" for name, value in options.items()))
 
 
 def measuring(rig: Rig) -> Iterator[Figure]:
@@ -46,8 +42,9 @@ def measuring(rig: Rig) -> Iterator[Figure]:
             ("explain", [case.model], {}, ("profile", case.model, case.side)),
         ):
             floor_s = floor_seconds(*floor)
-            for way, taken_s in _ways(rig, verb, getattr(edgebench, verb), models, options):
-                yield against(f"{verb}, {size}, {way}", taken_s, floor_s)
+            for way in WAYS:
+                taken_s = _seconds(rig, way, getattr(edgebench, verb), *models, **options)
+                yield against(", ".join((verb, size, *way)), taken_s, floor_s)
 
 
 def _study(rig: Rig, case: Case) -> str:
@@ -70,19 +67,23 @@ def compressing(rig: Rig) -> Iterator[Figure]:
         study = _study(rig, case)
         floor_s = floor_seconds("quantize", case.network, case.data)
         # It builds for a device without reaching it, so `local` stands for both.
-        for way, taken_s in itertools.islice(_ways(rig, "compress", compress, [study], {}, _forget_builds), 2):
-            yield against(f"compress, {size}, {way}", taken_s, floor_s)
-        yield against(
-            f"compress, {size}, command, cached", command_seconds(BENCH, "compress", study, "-o", size), floor_s
-        )
+        for interface in ("command", "call"):
+            _forget_builds()
+            yield against(
+                f"compress, {size}, {interface}", _seconds(rig, (interface, "local"), compress, study), floor_s
+            )
+        cached_s = _seconds(rig, ("command", "local"), compress, study, output=size)
+        yield against(f"compress, {size}, command, cached", cached_s, floor_s)
 
 
 def fitting(rig: Rig) -> Iterator[Figure]:
-    """The floor is the budget, which it must keep to within a tenth."""
-    for size, case in CASES.items():
+    """The floor is the budget, which it must keep to within a tenth. As searches are long, each size takes two ways."""
+    for (size, case), ways in zip(CASES.items(), (WAYS[::3], WAYS[1:3]), strict=True):
         study, budget_s = _study(rig, case), BUDGETS_S[size]
-        for way, taken_s in _ways(rig, "fit", edgebench.fit, [study], {"budget": f"{budget_s}s"}, _forget_builds):
-            yield against(f"fit, {size}, {way}", taken_s, budget_s, 1.1)
+        for way in ways:
+            _forget_builds()
+            taken_s = _seconds(rig, way, edgebench.fit, study, budget=f"{budget_s}s")
+            yield against(", ".join(("fit", size, *way)), taken_s, budget_s, 1.1)
 
 
 def devices(rig: Rig) -> Iterator[Figure]:

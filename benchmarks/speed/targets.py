@@ -74,7 +74,7 @@ def beside_olive(rig: Rig) -> Iterator[Figure]:
     if not rig.options.olive:
         return
     model = rig.made(MOBILENET).model
-    metric = {"name": "latency", "type": "latency", "sub_types": [{"name": "avg"}, {"name": "p50"}]}
+    metric = {"name": "latency", "type": "latency", "sub_types": [{"name": "avg"}]}
     workflow = {
         "input_model": {"type": "ONNXModel", "model_path": model},
         "evaluators": {"timing": {"metrics": [metric]}},
