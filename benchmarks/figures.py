@@ -50,5 +50,5 @@ def show(figures: Iterable[Figure]) -> bool:
         verdict = "" if figure.limit is None else "ok" if figure.value <= figure.limit else "MISSED"
         met &= verdict != "MISSED"
         target = "" if figure.limit is None else f" (at most {figure.limit:.3g})"
-        print(f"{verdict:7}{figure.what:62}{f'{figure.value:.2f} {figure.unit}{target}':28}{figure.beside}", flush=True)
+        print(f"{verdict:7}{figure.what:72}{f'{figure.value:.2f} {figure.unit}{target}':28}{figure.beside}", flush=True)
     return met

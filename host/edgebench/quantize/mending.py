@@ -30,19 +30,23 @@ class Outcome:
 
 def mend(source: Source, recipe: Recipe, judge: Judge, plain: Outcome) -> Outcome:
     """The first model that is safely accurate, or else the least changed that is acceptable, or else the best."""
-    culprits = "" if plain.loss.acceptable else _with_shares(_damage(source, recipe, judge))
+
+    def culprits_of_plain() -> str:
+        return "" if plain.loss.acceptable else _with_shares(_damage(source, recipe, judge))
+
     if recipe.learnt.weight_scales:  # Any remedy would replace scales that training learnt.
-        return dataclasses.replace(plain, culprits=culprits)
+        return dataclasses.replace(plain, culprits=culprits_of_plain())
     with progress.task("Mending INT8"):
-        recipe, remedies = _cheap_remedies(source, recipe, judge)
-        content = source.write(recipe.plan())
+        mended, remedies = _cheap_remedies(source, recipe, judge)
+        content = source.write(mended.plan())
         outcomes = [Outcome(content, judge.loss(content), remedies) if remedies else plain]
     if outcomes[0].loss.safe:
-        return dataclasses.replace(outcomes[0], culprits=culprits)
-    damage = _damage(source, recipe, judge)
+        return dataclasses.replace(outcomes[0], culprits=culprits_of_plain())
+    damage = _damage(source, mended, judge)  # It takes most of the time, so it is found only once.
+    culprits = "" if plain.loss.acceptable else _with_shares(damage)
     with progress.task("Keeping the worst layers in float"):
-        for ops in _worst_first(recipe, damage):
-            content = source.write(dataclasses.replace(recipe, in_float=frozenset(ops)).plan())
+        for ops in _worst_first(mended, damage):
+            content = source.write(dataclasses.replace(mended, in_float=frozenset(ops)).plan())
             outcomes.append(Outcome(content, judge.loss(content), [*remedies, f"kept in float: {_named(ops)}"]))
             if outcomes[-1].loss.safe:
                 return dataclasses.replace(outcomes[-1], culprits=culprits)
