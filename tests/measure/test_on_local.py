@@ -73,7 +73,7 @@ def test_files_that_take_the_same_data_have_it_hashed_once(files, monkeypatch):
     cuts = []
     monkeypatch.setattr(accuracy, "cut_shards", lambda *given: cuts.append(given) or shards.cut_shards(*given))
     with connect("local") as connection:
-        found = measure(connection, files.jobs(connection), ONE_ROUND, files.scoring)
+        found = list(measure(connection, files.jobs(connection), ONE_ROUND, files.scoring))
     assert ([each.record.accuracy for each in found], len(cuts)) == ([ACCURACY, ACCURACY], 1)
 
 

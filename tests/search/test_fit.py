@@ -101,5 +101,11 @@ def test_a_baseline_within_the_ceiling_ends_the_search(study):
     assert [record.name for record in result.records] == [result.winner.name] == ["baseline"]
 
 
+def test_less_memory_than_the_runtime_takes_ends_the_search(study):
+    result = edgebench.fit(study, max_memory="5MiB", **QUICK)
+    assert [record.name for record in result.records] == ["baseline"]
+    assert result.winner is None
+
+
 def test_a_budget_without_its_unit_is_refused(tmp_path):
     assert "duration with its unit" in bench("fit", "--budget", "30", cwd=tmp_path, status=2).stderr

@@ -82,7 +82,7 @@ class Result:
         """The raw timings and predictions of one of `records`, as numpy arrays."""
         run = next((run for run in self.runs if any(other is record for other in run.records)), None)
         if run is None:
-            raise InputError(f"{record.name} is not one of this result's `records`.")
+            raise InputError("Pass one of this result's `records`, such as its `winner`.")
         return run.load_arrays(record)
 
     def save_report(

@@ -50,7 +50,8 @@ def pick(
     for field, wanted in {"name": name, **settings}.items():
         known = list(dict.fromkeys(str(getattr(entry.record, field)) for entry in entries))
         if wanted is not None and str(wanted) not in known:
-            raise InputError(f"The run has no such record with {field} '{wanted}'. {suggestion(str(wanted), known)}")
+            hint = suggestion(str(wanted), known)
+            raise InputError(f"The run {run.folder.name} has no such record with {field} '{wanted}'. {hint}")
         entries = [entry for entry in entries if wanted in (None, getattr(entry.record, field))]
     measured = [entry for entry in entries if entry.measured]
     if not measured:
@@ -94,7 +95,7 @@ def ship(entry: Entry, answer: Answer | None, folder: Path, force: bool) -> Ship
         raise InputError(f"Cannot write to {folder}: {error.strerror or error}. Name another with -o.") from None
     remarks = [answer.sentence, *answer.remarks] if answer else [*map(printable, record.warnings)]
     remarks += [f"The run has nothing to put in {name}." for name in (PREPROCESS, LABELS) if name not in texts]
-    description = printable(f"{record.name} for {record.backend} on {record.device}")
+    description = printable(f"{record.name} for {record.backend} on {record.device}, from {entry.run.folder.name}")
     return Shipment(folder / copies[0], [folder / name for name in (*copies, *texts)], description, remarks)
 
 
@@ -112,6 +113,8 @@ def _texts(entry: Entry, artifact: Artifact) -> dict[str, str]:
     texts = {RUNTIME: json.dumps(runtime, indent=2, ensure_ascii=False) + "\n"}
     if details.preprocess:
         given = {key: value for key, value in details.preprocess.items() if value is not None}
+        if "size" in given and "audio" not in given:
+            given.setdefault("rescale", True)  # Unsaid, it would be left to the model's metadata, which may be lost.
         texts[PREPROCESS] = PREPROCESS_HEADER + yaml.safe_dump(given, sort_keys=False, default_flow_style=None)
     # Names from a test set that lacks some classes would be taken for those of the wrong outputs.
     widths = {2 if width == 1 else width for tensor in artifact.outputs for width in tensor.shape[1:] or (1,)}

@@ -83,6 +83,9 @@ def _search(search: Search, lab: Lab, journal: Journal) -> tuple[StudyWork, list
     if selection.has_ceiling(limits) and forms.searched is forms.best:
         progress.note(f"{forms.searched.name} is within the limits uncut, so there is no need to cut.")
         return lab.work_for([], route, forms.uncut), [], {}
+    if limits.max_memory_mib and limits.max_memory_mib <= (floor_mib := forms.searched.runtime_mib or 0):
+        progress.note(f"No cut can fit: Python and the runtime take {floor_mib:.0f} MiB before a model is loaded.")
+        return lab.work_for([], route, forms.uncut), [], {}
     progress.note(f"Candidates will run as {route.precision} on {route.target.backend}.")
     space = Space(stages.model(()))
     timings, whole = journal.once(

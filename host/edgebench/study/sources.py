@@ -43,6 +43,8 @@ def find_study(source: object | None, sections: dict[str, Any]) -> Study:
         content = {"name": str(source).rpartition(":")[2], "model": {"source": str(source)}}
     elif is_module(source):
         content = {"name": type(source).__name__, "model": {"source": LIVE_SOURCE}}
+    elif isinstance(source, type):
+        raise InputError(f"{source.__name__} is a class. Pass an instance, such as {source.__name__}().")
     else:
         raise InputError(f"A {type(source).__name__} is not a study, a model's name or file, or an nn.Module.")
     return check_settings(content | sections, Study, where="The study")

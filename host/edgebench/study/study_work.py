@@ -10,6 +10,7 @@ from edgebench.artifacts.reading import read_artifact
 from edgebench.artifacts.target import Format, Precision, Target
 from edgebench.basics import progress
 from edgebench.basics.errors import BenchError, InputError, suggestion
+from edgebench.data.preprocess import Preprocess
 from edgebench.devices.connection import Connection
 from edgebench.devices.registry import Device
 from edgebench.export.available import tflite_installed
@@ -105,7 +106,7 @@ class StudyWork:
     def build(self, device: Device, choose: Callable[[list[Question]], dict[Question, Choice]]) -> list[File]:
         if not self.builder.given_file:
             self.stages.build_on_cluster([self.study.steps(variant) for variant in self.variants])
-            self.stages.stage(())  # Without a baseline there is nothing to go on with.
+            self._check_scaling(self.stages.stage(()).summary.preprocess)  # Nothing can go on without a baseline.
         files = self.files(device)
         for file in files:
             self._export(file)
@@ -131,6 +132,14 @@ class StudyWork:
 
     def estimate(self, planned: Sequence[Planned]) -> tuple[list[str], float]:
         return estimate_building(self.stages, self.variants, planned)
+
+    def _check_scaling(self, preprocess: Preprocess) -> None:
+        if preprocess.rescale == "unknown" and (sample := self.builder.sample(preprocess)) and sample.white == 255:
+            raise InputError(
+                f"The study does not say how the model wants the pixels of {sample.name} scaled, and a wrong guess "
+                "gives a wrong accuracy. Under 'data:', set 'preprocess:' as in its training: raw (as they are), "
+                "unit (0..1), symmetric (-1..1), imagenet, or its mean and std."
+            )
 
     def _export(self, file: File) -> None:
         if file.precision not in file.target.precisions:

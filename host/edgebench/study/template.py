@@ -95,7 +95,7 @@ def _data_section(path: Path, study: Study, preprocess: str | None) -> str:
         _line("test", source, "the same source gives its own test split, or else a held-out fifth", "data/test"),
         _line("val", None, "to choose on; cut from `train` if there is none", "data/val"),
         _line("labels", spec.labels and _beside(path, spec.labels), "the names of the model's outputs", "labels.txt"),
-        _line("preprocess", preprocess, "as in training; timm and torchvision models bring their own", "imagenet"),
+        _line("preprocess", preprocess, "as in training; only timm and torchvision models bring their own", "imagenet"),
     ]
     return "\n".join(lines) + "\n"
 

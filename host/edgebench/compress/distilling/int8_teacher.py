@@ -41,7 +41,8 @@ def _calibrated(module: nn.Module, inputs: Tensor) -> tuple[nn.Module, Tensor]:
     from torch.ao import quantization
     from torch.ao.quantization import quantize_fx
 
-    config = quantization.QConfig(quantization.MinMaxObserver, quantization.default_per_channel_weight_observer)
+    observers = quantization.MinMaxObserver, quantization.default_per_channel_weight_observer
+    config = quantization.QConfig(*observers)  # type: ignore[no-untyped-call]
     mapping = quantization.QConfigMapping().set_global(config)
     observed = quantize_fx.prepare_fx(copy.deepcopy(module), mapping, (inputs,))
     exact = main_output(observed(inputs))
