@@ -13,7 +13,7 @@ from edgebench.compress.samples import Samples
 
 LEAST_MULTIPLY_ADDS = 100_000_000  # Below this, converting takes longer than it saves.
 CALIBRATION_SAMPLES = 64
-MOST_ERROR = 0.06  # of the logits' spread: far less than shifting an image changes them
+MOST_ERROR = 0.06  # of the logits' spread
 
 
 def has_vnni() -> bool:
@@ -26,7 +26,7 @@ def in_int8(model: Model, samples: Samples) -> nn.Module | None:
         return None
     inputs = samples.inputs(samples.draw(CALIBRATION_SAMPLES, seed=0))
     try:
-        # It warns that torchao replaces it, but torchao's INT8 is fast only once compiled, which takes minutes.
+        # It warns that torchao replaces it, but torchao's INT8 must be compiled to be fast.
         with torch.no_grad(), warnings.catch_warnings(action="ignore"):
             quantized, exact = _calibrated(model.module, inputs)
             outputs = main_output(quantized(inputs))
