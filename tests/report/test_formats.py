@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from xml.etree import ElementTree
 
 import pytest
@@ -14,9 +13,10 @@ from rich.console import Console
 from edgebench.basics.errors import InputError
 from edgebench.report.charts.panels import detail_panels
 from edgebench.report.contents import Contents
+from edgebench.report.entries import run_date
 from edgebench.report.figures import Span, count, file_size, milliseconds, number
 from edgebench.report.terminal import results_table
-from edgebench.report.writing import choose_format, render, write_report
+from edgebench.report.writing import choose_format, contents_for, render, write_report
 from tests.report.made_up import HOSTILE, baseline, build_log, crowd, record, saved_run, unsaved_run, without
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -161,25 +161,28 @@ def test_each_chart_is_drawn(chart, words):
 
 def test_a_very_long_history_lists_the_newest_records_and_charts_them_all(monkeypatch):
     monkeypatch.setattr("edgebench.report.contents.MOST_DRAWN", 3)
-    contents = Contents([unsaved_run([baseline(10 + day)], day) for day in range(5)])
+    runs = [unsaved_run([baseline(10 + day)], day) for day in range(5)]
+    contents = contents_for("html", reversed(runs), None, [])
     page = render(contents, "html")
+    assert (len(contents.runs), contents.subtitle) == (3, Contents(runs).subtitle)
     assert page.count('<th scope="row">') == 3
-    assert "hold the newest 3 records" in page
-    assert [row["y"] for row in detail_panels(contents)[0].views[0].rows if row["part"] == "Latency (ms)"] == [
-        14,
-        13,
-        12,
-        11,
-        10,
-    ]
+    assert "holds the newest 3 records" in page
+    latencies = [row for row in detail_panels(contents)[0].views[0].rows if row["part"] == "Latency (ms)"]
+    assert [(row["y"], row.get("id")) for row in latencies] == [(14, 0), (13, 1), (12, 2), (11, None), (10, None)]
+    assert latencies[-1]["tip"] == f"baseline, {run_date(runs[0])}: 10.0"
+    assert len(render(contents_for("csv", reversed(runs), None, []), "csv").splitlines()) == 6
 
 
-def test_the_page_has_cards_only_for_records_that_it_shows(monkeypatch):
+def test_an_old_run_keeps_its_answer_its_damage_and_its_files_in_a_long_history(monkeypatch, tmp_path):
     monkeypatch.setattr("edgebench.report.contents.MOST_DRAWN", 1)
-    runs = [unsaved_run([baseline(), record("once", 1)]), unsaved_run([baseline()], day=1)]
-    page = render(Contents(runs), "html")
-    cards, _ = json.JSONDecoder().raw_decode(re.search(r'"entries":(\{"0":.*)', page)[1])
-    assert list(cards) == ["0", "1"]  # The older baseline is in the history.
+    runs = [saved_run(tmp_path, [baseline(10 + day)], day, title="new" if day > 1 else "old") for day in range(4)]
+    runs[0].problems.append("A record is damaged.")
+    contents = contents_for("html", reversed(runs), None, [])
+    assert contents.runs == [runs[3], runs[1]]
+    assert [each.sentence for each in contents.answers] == [each.sentence for each in Contents(runs).answers]
+    assert "A record is damaged." in render(contents, "html")
+    with pytest.raises(InputError, match="part of a saved run"):
+        write_report(contents, "html", runs[0].folder / "manifest.json")
 
 
 def test_a_chart_that_the_run_lacks_is_refused():

@@ -7,7 +7,7 @@ import pytest
 
 from edgebench.api.results import load_results
 from edgebench.basics.errors import InputError
-from edgebench.results.finding import find_runs, load_runs
+from edgebench.results.finding import find_runs
 from edgebench.results.store import load_run
 from tests.report.made_up import baseline, record, saved_run
 
@@ -75,7 +75,7 @@ def test_a_damaged_record_hides_no_other(tmp_path):
     run = saved_run(tmp_path, [baseline(), record("tiny", 2)])
     damaged = next(run.folder.glob("records/tiny*"))
     damaged.write_bytes(damaged.read_bytes()[:100])
-    (read,), problems = load_runs(tmp_path)
+    (read,), problems = find_runs([tmp_path], tmp_path)
     assert [one.name for one in read.records] == ["baseline"]
     assert problems == [f"{damaged} is damaged, and was left out."]
 

@@ -94,9 +94,10 @@ class Result:
         chart: str | None = None,
     ) -> Path:
         """As `bench report`. The format follows from the ending of `output`; a folder gets report.FORMAT."""
-        from edgebench.report.writing import choose_file, write_report
+        from edgebench.report.writing import choose_file, contents_for, write_report
 
-        return write_report(Contents(self.runs, limits, self.problems), *choose_file(format, output), chart)
+        format, path = choose_file(format, output)
+        return write_report(contents_for(format, reversed(self.runs), limits, self.problems), format, path, chart)
 
     def export(
         self,

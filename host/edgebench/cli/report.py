@@ -11,8 +11,6 @@ from edgebench.cli import options
 if TYPE_CHECKING:
     from edgebench.report.decision import Limits
 
-PRINTED_FORMATS = ("md", "csv", "json")
-
 MaxDrop = Annotated[
     float | None,
     Option("--max-drop", metavar="POINTS", help="Choose the fastest that loses at most this much. [default: 1]"),
@@ -49,24 +47,32 @@ def report(
 
     Example: bench report results/ --max-drop 0.5 -o report.html
     """
-    from edgebench.api.results import load_results
     from edgebench.cli.terminal import console, show
-    from edgebench.report.contents import Contents
     from edgebench.report.figures import printable
     from edgebench.report.terminal import answers_text
-    from edgebench.report.writing import choose_file, choose_format, render, write_report
-    from edgebench.results.finding import LATEST
+    from edgebench.report.writing import (
+        COMPLETE_FORMATS,
+        choose_file,
+        choose_format,
+        contents_for,
+        render,
+        write_report,
+    )
+    from edgebench.results.finding import LATEST, find_folders
+    from edgebench.results.store import load_run
 
     limits = given_limits(max_drop, max_latency, max_memory)
-    result = load_results(*(runs or [LATEST]), results=results)
-    contents = Contents(result.runs, limits, result.problems)
+    printed = output == "-" or (output is None and choose_format(format, None) in COMPLETE_FORMATS)
+    format, path = (choose_format(format, None), None) if printed else choose_file(format, output or Path())
+    folders, unread = find_folders(runs or [LATEST], results.expanduser())
+    contents = contents_for(format, map(load_run, reversed(folders)), limits, unread)
     for problem in contents.problems:
         console(stderr=True).print(problem, soft_wrap=True)
-    if (output is None and (choose_format(format, None) in PRINTED_FORMATS)) or output == "-":
-        content = render(contents, choose_format(format, None), chart)
+    if path is None:
+        content = render(contents, format, chart)
         sys.stdout.buffer.write(content.encode() if isinstance(content, str) else content)
         return
-    path = write_report(contents, *choose_file(format, output or Path()), chart)
+    write_report(contents, format, path, chart)
     show(answers_text(contents.answers))
     show(f"Report: {printable(str(path))}")
 

@@ -1,9 +1,10 @@
 """What every format of the report is made from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
+from pathlib import Path
 from typing import Literal
 
 from edgebench.report.answer import Answer, answer_to
@@ -11,9 +12,10 @@ from edgebench.report.columns import flag_of
 from edgebench.report.decision import Limits, decide_among
 from edgebench.report.entries import Entry, entries_of, grouped
 from edgebench.report.figures import listing, plural, printable
+from edgebench.report.history import OlderRuns
 from edgebench.results.store import Run
 
-MOST_DRAWN = 2000  # More would make a page of tens of megabytes, on which a browser crawls.
+MOST_DRAWN = 1000  # Each takes 60 kB of memory here, and on a far longer page a browser crawls.
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,31 @@ class Contents:
     runs: Sequence[Run]
     limits: Limits | None = None
     unread: Sequence[str] = ()  # runs that could not be opened
+    older: OlderRuns = field(default_factory=OlderRuns)
+
+    @classmethod
+    def abridged(cls, newest_first: Iterable[Run], limits: Limits | None, unread: Sequence[str]) -> "Contents":
+        """It holds only the runs that are drawn or give an answer, so a long history takes little memory."""
+        runs, older, room = [], OlderRuns(), MOST_DRAWN
+        answered: set[object] = set()
+        for run in newest_first:
+            entries = entries_of([run])
+            questions = {decision.question for decision in decide_among(entries)}
+            if room > 0 or questions - answered:
+                runs.append(run)
+            else:
+                older.add(run, entries)
+            answered |= questions
+            room -= len(entries)
+        return cls(runs, limits, unread, older)
+
+    @property
+    def folders(self) -> list[Path]:
+        return [*(run.folder for run in self.runs), *self.older.folders]
+
+    @property
+    def record_count(self) -> int:
+        return len(self.entries) + self.older.records
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -66,18 +93,18 @@ class Contents:
 
     @property
     def subtitle(self) -> str:
-        days = sorted({f"{run.manifest.started:%Y-%m-%d}" for run in self.runs})
+        days = sorted({f"{run.manifest.started:%Y-%m-%d}" for run in self.runs} | self.older.days)
         parts = [
             " to ".join(dict.fromkeys(days[:1] + days[-1:])),
-            plural(len(self.runs), "run") if len(self.runs) > 1 else "",
+            plural(len(self.folders), "run") if len(self.folders) > 1 else "",
             plural(len({entry.record.device for entry in self.entries}), "device"),
-            plural(len(self.entries), "record"),
+            plural(self.record_count, "record"),
         ]
         return " · ".join(filter(None, parts))
 
     @property
     def problems(self) -> list[str]:
-        found = [*self.unread, *(problem for run in self.runs for problem in run.problems)]
+        found = [*self.unread, *(problem for run in self.runs for problem in run.problems), *self.older.problems]
         return [printable(problem) for problem in dict.fromkeys(found)]
 
     def remarks(self, which: Literal["reasons", "notes"]) -> list[Remark]:

@@ -52,6 +52,11 @@ class Decision:
     def device(self) -> str:
         return self.entries[0].record.device
 
+    @property
+    def question(self) -> tuple[str | None, ...]:
+        """A newer decision on the same question replaces this one."""
+        return self.device, self.run.manifest.title, self.measured[0].record.data_id if self.measured else None
+
     @cached_property
     def measured(self) -> list[Entry]:
         """Fastest first."""
@@ -203,9 +208,9 @@ def decide_among(entries: Sequence[Entry], limits: Limits | None = None) -> list
         # A record that failed early knows of no data, and belongs with every other.
         unmeasured = [entry for entry in on_device if not entry.measured]
         by_data = grouped((entry for entry in on_device if entry.measured), lambda entry: entry.record.data_id)
-        for data_id, measured in (by_data or {None: []}).items():
-            key = first.record.device, manifest.title, data_id
-            newest.setdefault(key, Decision(measured + unmeasured, applied, searched))
+        for measured in list(by_data.values()) or [[]]:
+            decision = Decision(measured + unmeasured, applied, searched)
+            newest.setdefault(decision.question, decision)
     return list(newest.values())
 
 

@@ -28,14 +28,11 @@ MOST_SETUPS = 200
 
 def page_text(contents: Contents) -> str:
     main, details = tradeoff_panels(contents), detail_panels(contents)
-    choices = {field: sorted({getattr(entry.record, field) for entry in contents.entries}) for field in FILTERS}
-    # The history draws records that are too old for the table.
-    charted = {row.get("id") for panel in (*main, *details) for view in panel.views for row in view.rows}
-    carded = [*contents.drawn, *(entry for entry in contents.entries[len(contents.drawn) :] if entry.id in charted)]
+    choices = {field: sorted({getattr(entry.record, field) for entry in contents.drawn}) for field in FILTERS}
     data = {
         "theme": {name: f"var(--{name})" for name in PALETTE},
         "panels": [[vars(view) for view in panel.views] for panel in (*main, *details)],
-        "entries": {entry.id: _card(entry) for entry in carded},
+        "entries": {entry.id: _card(entry) for entry in contents.drawn},
     }
     return (
         _templates()

@@ -1,24 +1,33 @@
 """Writes a report in any of its formats."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from edgebench.basics.errors import InputError, suggestion
 from edgebench.report.contents import Contents
+from edgebench.report.decision import Limits
 from edgebench.report.documents import csv_text, json_text
 from edgebench.report.markdown import markdown_text
 from edgebench.report.page import page_text
 from edgebench.report.picture import DEFAULT_CHART, png_bytes, svg_text
+from edgebench.results.store import Run, is_saved_in
 
 TEXTS = {"html": page_text, "md": markdown_text, "csv": csv_text, "json": json_text}
 PICTURES: dict[str, Callable[[Contents, str], str | bytes]] = {"png": png_bytes, "svg": svg_text}
 FORMATS = [*TEXTS, *PICTURES]
+COMPLETE_FORMATS = ("md", "csv", "json")  # They list every record.
 SYNONYMS = {"htm": "html", "markdown": "md"}
+
+
+def contents_for(format: str, newest_first: Iterable[Run], limits: Limits | None, unread: Sequence[str]) -> Contents:
+    if format in COMPLETE_FORMATS:
+        return Contents(list(newest_first), limits, unread)
+    return Contents.abridged(newest_first, limits, unread)
 
 
 def write_report(contents: Contents, format: str, path: Path, chart: str | None = None) -> Path:
     """`chart` picks the one that a picture shows."""
-    if any(run.holds(path) for run in contents.runs):
+    if is_saved_in(path, contents.folders):
         raise InputError(f"{path} is part of a saved run. Name another file with -o.")
     content = render(contents, format, chart)
     try:

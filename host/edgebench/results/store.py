@@ -38,11 +38,6 @@ class Run:
         """Orders runs from any time zone."""
         return self.manifest.started.timestamp()
 
-    def holds(self, path: Path) -> bool:
-        """Whether the path is part of what was saved, as a report is not."""
-        full, folder = path.resolve(), self.folder.resolve()
-        return any(full.is_relative_to(folder / part) for part in (MANIFEST, "records", "samples", "models"))
-
     def save_manifest(self) -> None:
         write_atomically(self.folder / MANIFEST, self.manifest.model_dump_json(indent=1))
 
@@ -74,6 +69,13 @@ class Run:
 
     def arrays_path(self, record: Record) -> Path:
         return self.folder / "samples" / f"{_stem(record)}.npz"
+
+
+def is_saved_in(path: Path, run_folders: Iterable[Path]) -> bool:
+    """Whether the path is part of what one of these runs saved, as a report is not."""
+    full = path.resolve()
+    around = {each.parent for each in (full, *full.parents) if each.name in (MANIFEST, "records", "samples", "models")}
+    return bool(around) and any(folder.resolve() in around for folder in run_folders)
 
 
 def slug(text: str) -> str:

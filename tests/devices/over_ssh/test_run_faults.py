@@ -12,7 +12,7 @@ import pytest
 from edgebench.api.devices import add_device
 from edgebench.devices.connection import connect
 from edgebench.devices.registry import load_device, save_device
-from edgebench.results.finding import load_runs
+from edgebench.results.finding import find_runs
 from tests.devices.waiting import wait_until
 from tests.running import BENCH
 from tests.stand_ins.sshd import free_port, run_sshd
@@ -73,7 +73,7 @@ def test_an_interrupted_host_leaves_its_finished_records_and_nothing_running(boa
         process.send_signal(ending)
         assert process.wait() == (130 if ending == signal.SIGINT else -signal.SIGKILL)
     wait_until(lambda: not board.server.running())
-    (run,), problems = load_runs(tmp_path / "results")
+    (run,), problems = find_runs([tmp_path / "results"], tmp_path)
     assert not problems and not run.manifest.finished
     assert 1 <= len(run.records) < 4 and all(record.status == "ok" and record.median_ms for record in run.records)
 

@@ -13,14 +13,15 @@ function element(tag, text, className = "") {
 }
 
 function passesFilters(entry) {
-  return !unticked.some((box) => entry[box.name] === box.value);
+  return !entry || !unticked.some((box) => entry[box.name] === box.value);
 }
 
 async function draw(figure) {
   const picked = figure.querySelector("select, input:checked")?.value ?? 0;
   const { spec, rows, most, title } = panels[figure.dataset.panel][picked];
   if (title) figure.querySelector("h3").textContent = title;
-  const passing = rows.filter((row) => row.id === undefined || passesFilters(entries[row.id]));
+  // A record that is too old for the table is filtered `like` the newest of its model.
+  const passing = rows.filter((row) => passesFilters(entries[row.id ?? row.like]));
   const ids = [...new Set(passing.map((row) => row.id))];
   const kept = new Set(ids.slice(0, most ?? undefined));
   figure.querySelector(".shown").textContent =
@@ -56,7 +57,7 @@ function cardContent(row) {
   const entry = entries[row.id];
   const facts = document.createElement("dl");
   headers.forEach((header, column) => {
-    const cell = tableRows[row.id]?.cells[column];
+    const cell = tableRows[row.id].cells[column];
     if (!cell || !header.matches(".main") || !(cell.dataset.order || /^(Study|Run)$/.test(header.textContent))) return;
     const [term, value] = [element("dt", ""), element("dd", "")];
     term.append(...header.firstChild.cloneNode(true).childNodes);

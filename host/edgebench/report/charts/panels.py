@@ -5,11 +5,12 @@ from dataclasses import replace
 from itertools import islice
 
 from edgebench.report.charts.builds import build_panels
-from edgebench.report.charts.parts import MAX_VIEWS, SERIES, Panel, Row, View
+from edgebench.report.charts.over_time import history_panel
+from edgebench.report.charts.parts import MAX_VIEWS, Panel, Row, View
 from edgebench.report.charts.plots import lines, named_rows, points
 from edgebench.report.charts.rows import boxes, dots, ranked, stacks
 from edgebench.report.contents import Contents
-from edgebench.report.entries import Entry, grouped, labels
+from edgebench.report.entries import Entry
 from edgebench.report.figures import Span, printable
 
 OPERATOR_TYPES = 7
@@ -24,37 +25,13 @@ TIMELINE = {
 
 def detail_panels(contents: Contents) -> list[Panel]:
     entries = [entry for entry in ranked(contents) if entry.measured]
-    panels = [_history(entries + [entry for entry in contents.entries[len(contents.drawn) :] if entry.measured])]
+    panels = [history_panel(entries, contents)]
     panels += [make(entries) for make in (_startup, _spread, _memory, _operators, _counts, _heat, _classes)]
     filled = (
         replace(panel, views=[view for view in panel.views if view.rows])
         for panel in (*panels, *build_panels(contents))
     )
     return [panel for panel in filled if panel.views]
-
-
-def _history(entries: list[Entry]) -> Panel:
-    same = grouped(entries, lambda entry: (entry.run.manifest.title, *entry.record.key))
-    repeated = [group for group in same.values() if len(group) > 1][: len(SERIES)]
-    names = labels([group[0] for group in repeated])
-    rows = [
-        {"id": entry.id, "part": part, "hue": name, "x": entry.run.started_s * 1000, "y": figure.value}
-        for name, group in zip(names, repeated, strict=True)
-        for entry in group
-        for part, figure in (("Latency (ms)", entry.latency), ("Peak memory (MiB)", entry.memory))
-        if figure
-    ]
-    for name, group in zip(names, repeated, strict=True):
-        newest = max(group, key=lambda entry: entry.run.started_s)
-        rows += [
-            {"id": entry.id, "part": f"{metric.heading}{' (%)' * metric.is_share}", "hue": name}
-            | {"x": entry.run.started_s * 1000, "y": entry.score.value * (100 if metric.is_share else 1)}
-            for entry in group
-            if entry.score and (metric := entry.metric) and metric == newest.metric
-            if entry.record.data_id == newest.record.data_id
-        ]
-    caption = "Models measured in several runs. Scores are shown only for the data of the newest."
-    return Panel("history", "Over time", caption, [lines("Over time", rows, None)])
 
 
 def _startup(entries: list[Entry]) -> Panel:
