@@ -39,6 +39,15 @@ def test_every_kind_of_image_gives_its_color(tmp_path, name, image, expected):
     assert np.abs(pixels_of(tmp_path / name) - np.array(expected)).max() <= 1
 
 
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_a_drawing_that_is_only_in_the_alpha_is_not_read_as_blank(tmp_path, mode):
+    drawing = np.zeros((8, 8, 4), np.uint8)
+    drawing[2:6, 4, 3] = 255
+    Image.fromarray(drawing).convert(mode).save(tmp_path / "a.png")
+    with pytest.raises(InputError, match=r"a\.png is one color on a transparent background"):
+        pixels_of(tmp_path / "a.png")
+
+
 def test_a_photo_is_turned_as_its_exif_tag_says(tmp_path):
     upright = np.arange(6 * 4 * 3, dtype=np.uint8).reshape(6, 4, 3)
     exif = Image.Exif()

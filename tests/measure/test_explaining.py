@@ -40,6 +40,7 @@ CONVS = [("CONV_2D", 100)] * 4
         (model(20, *CONVS, *CONVS), {"macs": 2000}, "does 2.00 times the multiply-adds"),
         (model(12, *[("CONV_2D", 120, "XNNPACK", 57)] * 4), {"macs": 800}, "no multiple of 8, such as 57"),
         (model(20, *CONVS, ("GELU", 400)), {}, "in GELU, which a does not use"),
+        (model(20, *[("QLinearConv", 200)] * 4), {}, "ms in QLinearConv, where a takes 10 ms in CONV_2D"),
         (model(15, *[("Conv", 150)] * 4), {"precision": "int8"}, "runs 4 of its convolutions and matrix products in"),
         (model(3, *CONVS), {"precision": "int8"}, "as fast as a, likely because it multiplies in INT8."),
         (model(5, *CONVS), {"macs": 500}, "as fast as a, likely because it does 50% fewer multiply-adds."),

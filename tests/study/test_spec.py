@@ -1,5 +1,6 @@
 import pytest
 
+from edgebench.api.run import run
 from edgebench.basics.errors import InputError
 from edgebench.study.options import check_options, command_line
 from edgebench.study.spec import read_study
@@ -62,3 +63,12 @@ def test_options_give_the_command_that_repeats_them():
         "bench run m.onnx --device 'my pi' --threads 1,2 --shape x=1x3x8x8 --sustain 300s --data 'a b/'"
     )
     assert check_options(options.as_given()) == options
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [({"format": "onnx"}, "Did you mean 'formats'"), ({"preprocess": {"size": 8}}, "preprocess: give a preset's name")],
+)
+def test_a_wrong_argument_of_a_call_is_named_with_its_fix(given, words):
+    with pytest.raises(InputError, match=words):
+        run(**given)

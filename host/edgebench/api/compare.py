@@ -38,7 +38,7 @@ def compare(
         "fail_if_less_accurate": fail_if_less_accurate,
     }
     limits = Limits(*(_limit(name, text) for name, text in gates.items()))
-    options = check_options(given)
+    options = check_options(given, compare)
     if limits.accuracy is not None and options.data is None:
         raise InputError("--fail-if-less-accurate needs samples with labels. Give them with --data.")
     if markdown and (Path(markdown).is_dir() or not Path(markdown).parent.is_dir()):

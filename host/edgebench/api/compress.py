@@ -57,7 +57,7 @@ def compress(
     **options: Unpack[GivenOptions],
 ) -> Built:
     """Build a study's files for one device's backends, and copy them with each variant's weights into a new folder."""
-    checked = check_options(options)
+    checked = check_options(options, compress)
     work = open_study(study, checked, list(listed(only)), {}, cluster)
     stamp = f"{datetime.now():%Y%m%d-%H%M%S}"
     built = Built(Path(output) if output else Path(results, f"{stamp}-{slug(work.title)}-files"))

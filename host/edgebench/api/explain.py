@@ -16,7 +16,7 @@ def explain(*models: str | Path, results: str | Path = "results", **given: Unpac
     """Time and profile one model file, or two side by side."""
     if len(models) not in (1, 2):
         raise InputError(f"`bench explain` takes one or two models, not {len(models)}. `bench run` measures many.")
-    options = check_options(given)
+    options = check_options(given, explain)
     files, method = ReadyMade([Path(model) for model in models], options), method_for(options)
     cases, run_dir, problems = on_each_device(
         files,

@@ -44,7 +44,7 @@ def fit(
         max_latency_ms=1000 * parse_seconds(max_latency) if max_latency else None,
         max_memory_mib=parse_mebibytes(max_memory) if max_memory else None,
     )
-    checked, budget_s = check_options(options), parse_seconds(budget)
+    checked, budget_s = check_options(options, fit), parse_seconds(budget)
     if budget_s < LEAST_BUDGET_S:
         raise InputError(f"--budget must be at least {LEAST_BUDGET_S}s. A real model wants 30m or more.")
     if len(checked.device) > 1 or len(checked.threads) > 1:

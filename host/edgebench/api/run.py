@@ -45,7 +45,7 @@ def run(
     or any number of .onnx and .tflite files. `variants`, `precisions` and `formats` replace the study's sections.
     Bad input raises InputError. A model that fails gives a failed record, and a result that is not `ok`.
     """
-    checked, names = check_options(options), list(listed(only))
+    checked, names = check_options(options, run), list(listed(only))
     sections = _sections(variants=variants, precisions=precisions, formats=formats)
     method = method_for(checked)
     check_writable(Path(results))
@@ -94,7 +94,7 @@ def plan(
     **options: Unpack[GivenOptions],
 ) -> Plan:
     """What `run` would do with the same arguments, and roughly how long it would take."""
-    checked = check_options(options)
+    checked = check_options(options, plan)
     sections = _sections(variants=variants, precisions=precisions, formats=formats)
     work = _work(models, checked, list(listed(only)), sections, None)
     with reach(checked.device) as fleet:

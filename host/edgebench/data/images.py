@@ -50,6 +50,14 @@ def is_dim(image: Image.Image) -> bool:
     return image.mode.startswith("I") and 0 < np.asarray(image).max() < 1 << 12
 
 
+def is_stencil(image: Image.Image) -> bool:
+    """Whether all of the picture is in its transparency, as in many icons and drawings."""
+    if not image.has_transparency_data:
+        return False
+    *colors, alpha = (band.getextrema() for band in image.convert("RGBA").split())
+    return alpha[0] != alpha[1] and all(low == high for low, high in colors)
+
+
 def to_8_bits(image: Image.Image, channels: int) -> Image.Image:
     if image.mode.startswith("I"):  # Pillow would clip at 255, and turn most of the image white.
         image = Image.fromarray(np.rint(np.asarray(image).clip(0, 65535) / 257).astype(np.uint8))

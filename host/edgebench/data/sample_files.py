@@ -79,6 +79,11 @@ class _Files:
         def read(index: int, warnings: list[str]) -> Array:
             path = Path(self.paths[index])
             image = images.open_image(path)
+            if images.is_stencil(image):
+                raise InputError(
+                    f"{path} is one color on a transparent background, so without its alpha it would be blank. "
+                    "Save the images on the background that the model was trained with."
+                )
             if not warnings and images.is_dim(image):
                 warnings.append(
                     f"16-bit images such as {path} use only their lowest 12 bits, and are nearly black in 8 bits. "

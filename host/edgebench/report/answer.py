@@ -163,7 +163,8 @@ def _facts(entry: Entry) -> list[Fact]:
         facts.append(Fact("Speed-up", times(speedup.value), speedup.ends(times), clause))
     if (metric := entry.metric) and (change := entry.change):
         value = metric.change_with_unit(change.value)
-        facts.append(Fact(f"{metric.heading} change", value, change.ends(metric.change), f"{metric.title} {value}"))
+        clause = f"{metric.title} {value}" if change.value else f"the same {metric.title}"
+        facts.append(Fact(f"{metric.heading} change", value, change.ends(metric.change), clause))
     elif metric and (score := entry.score) and not (metric is AGREEMENT and entry.record.is_baseline):
         value = metric.score(score.value)
         facts.append(Fact(metric.heading, value, score.ends(metric.score), f"{metric.title} {value}"))

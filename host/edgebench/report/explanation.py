@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from edgebench.measure.explaining.layers import TITLES
 from edgebench.measure.explaining.profiles import Profile, Total
 from edgebench.report.comparison import remarks_on
-from edgebench.report.figures import MISSING, count, milliseconds, span
+from edgebench.report.figures import MISSING, count, number, span
 from edgebench.results.record import Record
 
 MOST_ROWS = 10
@@ -86,9 +86,14 @@ def _cell(total: Total | None, counted: bool = True) -> str:
         return "0" if counted else MISSING
     if total.ms is None:
         return str(total.count) if counted else MISSING
-    return f"{total.count} in {milliseconds(total.ms)}" if counted else milliseconds(total.ms)
+    return f"{total.count} in {_ms(total.ms)}" if counted else _ms(total.ms)
+
+
+def _ms(value: float) -> str:
+    """Never in microseconds, so that a column can be read at a glance."""
+    return f"{number(value)} ms"
 
 
 def _latency(record: Record) -> str:
     median = span(record.median_ms, record.median_low_ms, record.median_high_ms)
-    return f"{milliseconds(median.value)} ({median.ends(milliseconds)})".removesuffix(" ()") if median else MISSING
+    return f"{_ms(median.value)} ({median.ends(_ms)})".removesuffix(" ()") if median else MISSING

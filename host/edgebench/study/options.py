@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
@@ -10,7 +10,7 @@ import pydantic
 from pydantic import BeforeValidator, Field
 
 from edgebench.artifacts.target import BACKEND_FORMATS
-from edgebench.basics.errors import suggestion
+from edgebench.basics.errors import InputError, suggestion
 from edgebench.basics.settings import Seconds, Settings, check_settings, listed
 
 
@@ -40,6 +40,12 @@ def _distinct(given: Any) -> Any:
     return list(dict.fromkeys(map(str, listed(given))))
 
 
+def _specs(given: Any) -> Any:
+    if not all(isinstance(spec, str | Path) for spec in listed(given)):
+        raise ValueError("give a preset's name, such as imagenet, or the path of a YAML file")
+    return _distinct(given)
+
+
 def _comma_separated(given: Any) -> Any:
     parts = (part for entry in _distinct(given) for part in str(entry).replace(",", " ").split())
     return _distinct(list(parts))
@@ -66,7 +72,7 @@ class Options(Settings):
     data: Any = None  # a source's name, or a live data set
     train_data: Any = None
     val_data: Any = None
-    preprocess: Annotated[tuple[str, ...], BeforeValidator(_distinct)] = ()
+    preprocess: Annotated[tuple[str, ...], BeforeValidator(_specs)] = ()
     labels: Path | None = None
     samples: pydantic.PositiveInt | None = None
     shape: Annotated[dict[str, tuple[pydantic.PositiveInt, ...]], BeforeValidator(_shapes)] = {}
@@ -120,5 +126,10 @@ def command_line(verb: str, arguments: Sequence[object], options: Options, **mor
     return shlex.join(words)
 
 
-def check_options(given: GivenOptions) -> Options:
+def check_options(given: GivenOptions, call: Callable[..., object] | None = None) -> Options:
+    """`call` took them beside arguments of its own, one of which a wrong name may have meant."""
+    known = [*Options.model_fields, *((call and call.__kwdefaults__) or ())]
+    for name in given:
+        if name not in known:
+            raise InputError(f"There is no option '{name}'. {suggestion(name, known)}")
     return check_settings({key: value for key, value in given.items() if value is not None}, Options, where="Option")

@@ -117,6 +117,13 @@ def _gap(slower: Profile, faster: Profile) -> str:
         return f"spends {growth[kind]:.3g} ms in dynamic INT8 convolutions, which are slower than static ones"
     if kind in before:
         return f"spends {growth[kind]:.3g} ms more in {kind}"
+    # INT8 and fused operators go by other names than those whose work they do.
+    replaced = max(before.keys() - growth.keys(), key=before.__getitem__, default=None)
+    if replaced and before[replaced] >= NOTABLE_SHARE * sum(before.values()):
+        return (
+            f"has slower kernels on this device: {growth[kind]:.3g} ms in {kind}, "
+            f"where {theirs.name} takes {before[replaced]:.3g} ms in {replaced}"
+        )
     return f"spends {growth[kind]:.3g} ms in {kind}, which {theirs.name} does not use"
 
 
