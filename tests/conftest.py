@@ -1,6 +1,8 @@
 """Keeps every test away from the user's own devices and caches, and lets none be skipped in CI."""
 
+import itertools
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -21,6 +23,15 @@ def fresh_home(tmp_path, monkeypatch):
     """An EDGEBENCH_HOME with no devices and nothing cached."""
     monkeypatch.setenv("EDGEBENCH_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def deadline_clock(monkeypatch):
+    """It runs backwards, so no deadline passes however slow the machine is, until `run_out` makes all of them pass."""
+    clock = SimpleNamespace(monotonic=itertools.count(0, -3600).__next__)
+    clock.run_out = lambda: setattr(clock, "monotonic", itertools.count(1e9, 3600).__next__)
+    monkeypatch.setattr("edgebench.basics.deadline.time", clock)
+    return clock
 
 
 def pytest_sessionfinish(session):

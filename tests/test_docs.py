@@ -109,7 +109,7 @@ def files(tmp_path_factory):
 
 
 @pytest.fixture
-def sandbox(files, monkeypatch):
+def sandbox(files, monkeypatch, deadline_clock):
     monkeypatch.chdir(files)
     monkeypatch.setattr("edgebench.api.fit.LEAST_BUDGET_S", 1)
     monkeypatch.setattr("edgebench.search.lab.LEAST_SHAPES", 5)

@@ -1,3 +1,5 @@
+import pkgutil
+
 import pytest
 from typer.testing import CliRunner
 
@@ -16,7 +18,7 @@ QUICK = {"rounds": 2, "time_limit": "1ms"}
 
 
 @pytest.fixture
-def study(tmp_path, monkeypatch):
+def study(tmp_path, monkeypatch, deadline_clock):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("edgebench.api.fit.LEAST_BUDGET_S", 1)
     monkeypatch.setattr("edgebench.search.lab.LEAST_SHAPES", 5)
@@ -65,6 +67,53 @@ def test_under_a_ceiling_a_model_is_cut_trained_and_quantized(study):
     cut = next(record for record in records if record.variant == "fit-1")
     assert cut.macs < records[0].macs / 2
     assert {record.name for record in records} <= {"baseline", "baseline-int8", cut.name}
+
+
+@pytest.fixture
+def run_out_in(monkeypatch, deadline_clock):
+    """Makes the time run out as the named function is called."""
+
+    def arrange(name):
+        real = pkgutil.resolve_name(name)
+        monkeypatch.setattr(name, lambda *given, **more: deadline_clock.run_out() or real(*given, **more))
+
+    return arrange
+
+
+@pytest.mark.parametrize(
+    ("function", "names", "missing"),
+    [
+        ("search.lab.Lab.learn", {"baseline"}, "any cut model was ready"),
+        ("search.nursery.Nursery.glance", {"baseline"}, "any cut model was ready"),
+        ("search.strategy.Strategy._show_best", {"baseline", "fit-1"}, "the last candidate was ready"),
+    ],
+)
+def test_a_search_that_runs_out_of_time_measures_what_it_has(study, run_out_in, function, names, missing, monkeypatch):
+    monkeypatch.setattr("edgebench.search.journal.Journal.left_s", 30)
+    monkeypatch.setattr("edgebench.search.nursery._whole", lambda _: 0.2)
+    run_out_in(f"edgebench.{function}")
+    result = edgebench.fit(study, max_drop=100, **QUICK)
+    assert {record.name for record in result.records if record.status == "ok"} == names
+    assert f"The budget ran out before {missing}." in " ".join(result.answers[0].remarks)
+
+
+def test_int8_that_there_is_no_time_to_mend_is_measured_but_not_kept_for_later_runs(study, run_out_in, monkeypatch):
+    study.write_text(study.read_text().replace("[fp32]", "[int8]") + "\nseed: 7")
+    monkeypatch.setattr("edgebench.quantize.judging.Loss.worth_mending", True)
+    with monkeypatch.context() as patch:
+        run_out_in("edgebench.quantize.quantizing.mend")
+        patch.setattr("edgebench.search.selection.choose", lambda records, _: records[-1])
+        hurried = edgebench.fit(study, **QUICK)
+    for result, unmended in ((hurried, True), (edgebench.run(study, **QUICK), False)):
+        (record,) = (record for record in result.records if record.name == "baseline-int8")
+        assert ("There was no time to mend it." in record.notes) == unmended
+
+
+def test_a_baseline_that_trains_past_the_budget_is_stopped(study, run_out_in, fresh_home):
+    run_out_in("edgebench.compress.training.optimizing.Updater.update")
+    with pytest.raises(edgebench.BenchError, match="ran out before the baseline was trained"):
+        edgebench.fit(study, **QUICK)
+    assert list(cache_folder("stages").glob("*.checkpoints/*.pt"))
 
 
 def test_a_metric_that_is_better_when_lower_is_refused(study):

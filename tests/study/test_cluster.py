@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 import edgebench
+from edgebench.basics.deadline import OutOfTime, deadline
 from edgebench.search.lab import Lab
 from edgebench.study.options import Options
 from edgebench.study.study_work import open_study
@@ -23,16 +24,33 @@ variants:
 """
 
 
+def require_tls(folder, monkeypatch):
+    """With the settings of docs/fit.md. One certificate is its own authority."""
+    import dask
+
+    key, certificate = folder / "key.pem", folder / "cert.pem"
+    making = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=cluster"
+    subprocess.run([*making.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    settings = {"REQUIRE_ENCRYPTION": True, "TLS__CA_FILE": certificate}
+    for role in ("CLIENT", "SCHEDULER", "WORKER"):
+        settings |= {f"TLS__{role}__CERT": certificate, f"TLS__{role}__KEY": key}
+    for name, value in settings.items():
+        monkeypatch.setenv(f"DASK_DISTRIBUTED__COMM__{name}", str(value))
+    return dask.config.set(dask.config.merge(dask.config.config, dask.config.collect_env()))
+
+
 @pytest.fixture
-def cluster(tmp_path, monkeypatch):
+def cluster(request, tmp_path, monkeypatch):
     """Its address, a client, and each worker's process by name."""
     from distributed import Client
 
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    port = free_port()
-    address = f"tcp://127.0.0.1:{port}"
+    port, protocol = free_port(), getattr(request, "param", "tcp")
+    address = f"{protocol}://127.0.0.1:{port}"
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
+        if protocol == "tls":
+            stack.enter_context(require_tls(tmp_path, monkeypatch))
 
         def start(*arguments):
             process = subprocess.Popen(
@@ -42,13 +60,14 @@ def cluster(tmp_path, monkeypatch):
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", str(port))
+        start("scheduler", "--port", str(port), "--protocol", protocol)
         workers = {name: start("worker", address, "--name", name, "--nthreads", "1", "--no-nanny") for name in "ab"}
         client = stack.enter_context(Client(address, timeout=120, set_as_default=False))
         client.wait_for_workers(2, timeout=120)
         yield address, client, workers
 
 
+@pytest.mark.parametrize("cluster", ["tls"], indirect=True)
 def test_a_study_is_built_on_the_workers_though_one_is_killed_mid_job(cluster, tmp_path, fresh_home, monkeypatch):
     address, client, workers = cluster
     killed = []
@@ -73,7 +92,17 @@ def test_a_study_is_built_on_the_workers_though_one_is_killed_mid_job(cluster, t
 
 
 @pytest.mark.system  # for its length
-def test_a_search_tries_a_candidate_on_each_worker(cluster, tmp_path, fresh_home, monkeypatch):
+def test_a_deadline_ends_the_wait_for_a_worker(cluster, tmp_path, fresh_home):
+    study = write_own_study(tmp_path)
+    study.write_text(study.read_text().replace("epochs: 4", "time: 1h"))
+    stages = open_study(study, Options(), (), {}, cluster[0]).stages
+    stages.key(())
+    with pytest.raises(OutOfTime), deadline(3):
+        stages.build_on_cluster([()])
+
+
+@pytest.mark.system  # for its length
+def test_a_search_tries_a_candidate_on_each_worker(cluster, tmp_path, fresh_home, monkeypatch, deadline_clock):
     monkeypatch.setattr("edgebench.compress.steps.apply_step", lambda *_: pytest.fail("built on the host"))
     tried, try_trials = [], Lab.try_trials
     monkeypatch.setattr(Lab, "try_trials", lambda lab, *given: tried.append(given[0]) or try_trials(lab, *given))

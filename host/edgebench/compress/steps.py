@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from edgebench.basics.deadline import check_deadline
 from edgebench.basics.errors import InputError
 from edgebench.compress.context import Context
 from edgebench.compress.distilling.distill import distill
@@ -36,6 +37,7 @@ def train_baseline(model: Model, recipe: TrainRecipe, context: Context) -> Model
 
 
 def apply_step(model: Model, step: Step, context: Context) -> Model:
+    check_deadline()
     with seeded(context.seed):
         return STEPS[step.kind](model, step.recipe, context)
 

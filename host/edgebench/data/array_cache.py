@@ -18,7 +18,7 @@ from edgebench.data.storage import array_digest, chunks
 
 IN_MEMORY_BYTES = 64 << 20
 CACHE_BYTES = 20 << 30
-LAYOUT_VERSION = 1  # Raise it when decoding changes, so that older cache entries are not used.
+LAYOUT_VERSION = 2  # Raise it when decoding changes, so that older cache entries are not used.
 
 
 def rows_at(array: Array, indexes: Array, version: str) -> Array:

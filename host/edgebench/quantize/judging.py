@@ -9,6 +9,7 @@ from edgebench.artifacts.feeding import plan_feeds
 from edgebench.artifacts.fidelity import fidelity
 from edgebench.artifacts.running import batches_of, open_session, run_batches
 from edgebench.artifacts.shapes import Shapes
+from edgebench.basics.deadline import check_deadline
 from edgebench.data.dataset import Array, Dataset
 from edgebench.data.preprocess import Preprocess
 from edgebench.data.subsets import draw
@@ -69,6 +70,7 @@ class Judge:
 
     def noise(self, model: bytes, *, quick: bool = False) -> float:
         """The power of the outputs' error on a few samples: far steadier than accuracy, for ranking choices."""
+        check_deadline()
         batches = itertools.islice(batches_of(self._feeding), _QUICK_BATCHES if quick else _NOISE_BATCHES)
         outputs = run_batches(open_session(self._format, model), batches)
         pairs = zip(self._expected, outputs, strict=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from edgebench.basics import progress
+from edgebench.basics.deadline import check_deadline
 from edgebench.quantize.equalization import equalize, find_regions
 from edgebench.quantize.graph import KEEPS_GRID, Op
 from edgebench.quantize.judging import Judge, Loss
@@ -46,6 +47,7 @@ def mend(source: Source, recipe: Recipe, judge: Judge, plain: Outcome) -> Outcom
     culprits = "" if plain.loss.acceptable else _with_shares(damage)
     with progress.task("Keeping the worst layers in float"):
         for ops in _worst_first(mended, damage):
+            check_deadline()
             content = source.write(dataclasses.replace(mended, in_float=frozenset(ops)).plan())
             outcomes.append(Outcome(content, judge.loss(content), [*remedies, f"kept in float: {_named(ops)}"]))
             if outcomes[-1].loss.safe:

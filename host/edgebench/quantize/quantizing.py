@@ -69,6 +69,7 @@ def quantize(
     preprocess: Preprocess | None = None,
     shapes: Shapes | None = None,
     scoring: Scoring | None = None,
+    mends: bool = True,
 ) -> Quantized:
     """Write `folder`/model.FORMAT. Without `validation`, the result is compared on the calibration samples."""
     source = open_source(artifact)
@@ -91,8 +92,11 @@ def quantize(
         recipe = _recipe(source, artifact, chosen, batches)
         content = source.write(recipe.plan())
         plain = Outcome(content, judge.loss(content))
-    outcome = mend(source, recipe, judge, plain) if data and plain.loss.worth_mending else plain
+    wanting = data and plain.loss.worth_mending
+    outcome = mend(source, recipe, judge, plain) if wanting and mends else plain
     result = _reported(outcome, plain, "INT8", artifact, folder, checked=bool(data))
+    if wanting and not mends:
+        result.notes.append("There was no time to mend it.")
     if (share := result.artifact.int8_mac_share) is not None and share < 0.5:
         result.notes.append(f"Only {share:.0%} of its multiply-adds are in INT8; the rest are computed in float.")
     return result if chosen.dynamic else _with_learnt_notes(result, recipe, len(source.metadata.learnt))

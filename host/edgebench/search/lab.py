@@ -11,6 +11,7 @@ import pydantic
 
 from edgebench.artifacts.target import Precision, Target
 from edgebench.basics import progress
+from edgebench.basics.deadline import check_deadline
 from edgebench.basics.errors import BenchError, blamed_on
 from edgebench.basics.files import key_digest, write_atomically
 from edgebench.basics.folders import cache_folder
@@ -82,6 +83,7 @@ class Lab:
         kept = _TIMINGS.validate_json(path.read_bytes()) if path.exists() else []
         network = key_digest(_table(space, Shape()))
         own = [timing for timing in kept if timing.network == network]
+        others = [timing for timing in kept if timing.network != network][-MAX_KEPT:]
         deadline, dice = time.monotonic() + seconds, random.Random(len(own))
         pace_s = 0.0
         with progress.task(f"Timing untrained shapes on {self.connection.name}", SHAPES) as task:
@@ -106,10 +108,9 @@ class Lab:
                     for shape, record in list(zip(shapes, records, strict=True))[bool(own) :]
                     if record and record.speedup
                 ]
+                write_atomically(path, _TIMINGS.dump_json(others + own))
                 pace_s = (time.monotonic() - started) / count
                 task.advance(count)
-        others = [timing for timing in kept if timing.network != network][-MAX_KEPT:]
-        write_atomically(path, _TIMINGS.dump_json(others + own))
         return others + own, own[0]
 
     def time_models(self, models: Sequence[Model], route: Route) -> list[Record | None]:
@@ -121,6 +122,7 @@ class Lab:
         return [records.get(job) if job else None for job in jobs]
 
     def _draft(self, model: Model, route: Route, folder: Path, is_baseline: bool) -> Job | None:
+        check_deadline()
         sample = self.work.builder.sample(model.preprocess)
         (folder / "draft").mkdir(parents=True)
         try:

@@ -10,6 +10,7 @@ import torch
 from scipy.special import log_softmax
 
 from edgebench.basics import progress
+from edgebench.basics.deadline import OutOfTime
 from edgebench.basics.errors import BenchError
 from edgebench.compress.distilling.int8_teacher import in_int8
 from edgebench.compress.model import Model
@@ -82,7 +83,11 @@ class Nursery:
 
     def train(self, trials: Sequence[Trial]) -> list[Trial]:
         """Return those that could be built."""
-        self._stages.build_on_cluster([trial.steps for trial in trials])
+        try:
+            self._stages.build_on_cluster([trial.steps for trial in trials])
+        except OutOfTime:  # One late worker must not cost the work of the others.
+            if not (trials := [trial for trial in trials if self._stages.folder(trial.steps).exists()]):
+                raise
         built = []
         for trial in trials:
             try:

@@ -4,9 +4,10 @@ import functools
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from edgebench.basics import progress
+from edgebench.basics.deadline import deadline
 from edgebench.basics.errors import BenchError
 from edgebench.compress.sources import load_model
 from edgebench.report.decision import Limits
@@ -24,10 +25,12 @@ from edgebench.search.trials import Trial
 # Shares of the time that is left once the device is known.
 PROBE_SHARE = 0.015  # the training of one probe
 RANKING_SHARE = 0.14  # after which no further way of cutting is probed
+STEERING_SHARE = 0.35  # after which the probes that only refine the course are left out
 FAR_BEHIND = 1.25  # times the divergence of the best
 # Each of what is then left: the results of one leg steer the next.
 LEG_SHARES = (0.3, 0.5, 1.0)
 CEILING_LEG_SHARES = (0.25, 1.0)
+GRACE = 0.05  # of the budget: how late a leg may be before it is given up
 FIRST_DEPTH = math.log(2.2)
 LEAST_STEP, MOST_STEP = 1.05, 1.5  # from one depth to the next
 CLOSE_LOAD = 0.95  # No wider shape is sought beyond this.
@@ -45,16 +48,16 @@ class Strategy:
     students: Sequence[str]
     forms: Forms
     reserve_s: Callable[[int], float]  # for measuring this many finalists at the end
-    finalists: list[Trial] = field(default_factory=list)
+    finalists: list[Trial]  # It adds each as soon as it is measured.
 
     def __post_init__(self) -> None:
         self._nursery = Nursery(self.lab.work.stages)
         self._workers = self.journal.once("workers", int, lambda: self._nursery.workers)
         self._overhead_s = 0.0  # of one leg: cutting, exporting and measuring
+        self._available_s = self.journal.once("available", float, lambda: self._left_s(len(LEG_SHARES)))
 
     def run(self) -> None:
-        available_s = self.journal.once("available", float, lambda: self._left_s(len(LEG_SHARES)))
-        ranked = self._rank(available_s * PROBE_SHARE, until_left_s=available_s * (1 - RANKING_SHARE))
+        ranked = self._rank(self._available_s * PROBE_SHARE)
         if not ranked:
             if self._nursery.errors:
                 self.journal.discard()  # Or the same command would replay the failures.
@@ -64,6 +67,8 @@ class Strategy:
         limit = FAR_BEHIND * self._merit(ranked[0])[1]
         close = [one for one in ranked if not one.shape or self._merit(one)[1] <= limit]
         halved = close[: max(self._workers, math.ceil(len(ranked) / 2))]
+        if not self._within(STEERING_SHARE, "second"):
+            halved = []
         longer = self._probe(
             "second", lambda: [self._nursery.longer(one.name, one, 2 * one.trained_s) for one in halved]
         )
@@ -73,18 +78,22 @@ class Strategy:
         else:
             self._descend(next(one for one in ranked if one.path == best.path), best)
 
-    def _rank(self, seconds: float, until_left_s: float) -> list[Trial]:
+    def _rank(self, seconds: float) -> list[Trial]:
         """Students are always probed, as they were asked for; the ways to cut, for as long as their time lasts."""
         trials = self._probe("students", lambda: self._students(seconds)) if self.students else []
         paths = list(self.terrain.paths)
         for at in range(0, len(paths), self._workers):
-            in_time = self.journal.once(f"more {at}", bool, lambda: self._left_s(len(LEG_SHARES)) > until_left_s)
-            if trials and at and not in_time:
+            if trials and at and not self._within(RANKING_SHARE, str(at)):
                 break
             trials += self._probe(
                 f"first {at}", functools.partial(self._first_cuts, paths[at : at + self._workers], seconds)
             )
         return sorted(trials, key=self._merit)
+
+    def _within(self, share: float, label: str) -> bool:
+        """Whether less than this share of the search's time is spent."""
+        until_left_s = self._available_s * (1 - share)
+        return self.journal.once(f"more {label}", bool, lambda: self._left_s(len(LEG_SHARES)) > until_left_s)
 
     def _merit(self, trial: Trial) -> tuple[float, float]:
         """Less is better. Under a ceiling, fitting comes first; otherwise probes of unequal depth are evened out."""
@@ -155,7 +164,7 @@ class Strategy:
     def _descend(self, probe: Trial, best: Trial) -> None:
         """Go as deep as the time left can repair, and correct the course after each leg."""
         shallower = []
-        if probe.shape:
+        if probe.shape and self._within(STEERING_SHARE, "shallower"):
             shallower = self._probe(
                 "shallower", lambda: [self._cut(probe, probe.path, probe.depth * 0.6, probe.trained_s)]
             )
@@ -203,7 +212,8 @@ class Strategy:
             return plan(max(seconds, LEAST_TRAINING_S)) if seconds >= LEAST_TRAINING_S or not self.finalists else []
 
         trials = self.journal.once(f"plan leg {number}", list[Trial], planned)
-        measured = self.journal.once(f"leg {number}", list[Trial], lambda: self._train_and_measure(trials))
+        with deadline(self._left_s(1) + GRACE * self.journal.budget_s):
+            measured = self.journal.once(f"leg {number}", list[Trial], lambda: self._train_and_measure(trials))
         self._overhead_s = self.journal.once(f"overhead {number}", float, lambda: self._overhead_s)
         self.finalists += measured
         if measured:

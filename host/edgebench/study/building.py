@@ -1,6 +1,7 @@
 """The model files of a study, for one device: each variant exported for each backend, then quantized."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from edgebench.artifacts.feeding import preprocess_for
 from edgebench.artifacts.reading import read_artifact
 from edgebench.artifacts.target import Precision, Target
 from edgebench.basics import progress
+from edgebench.basics.deadline import OutOfTime, check_deadline
 from edgebench.basics.errors import blamed_on
 from edgebench.basics.files import file_digest
 from edgebench.data.dataset import Dataset
@@ -67,7 +69,9 @@ class Builder:
         artifact, preprocess, splits = source.built.artifact, source.preprocess, self._splits
         val = splits.val(preprocess)
 
-        def build(folder: Path) -> BuiltFile:
+        def build(folder: Path, mends: bool = True) -> BuiltFile:
+            if mends:
+                check_deadline()
             with _doing(f"Quantizing {name} for {target.backend}"):
                 from edgebench.quantize.quantizing import CALIBRATION_SAMPLES, quantize
 
@@ -81,18 +85,21 @@ class Builder:
                     preprocess=preprocess,
                     shapes=self._shapes,
                     scoring=self._scoring,
+                    mends=mends,
                 )
             return BuiltFile(made.artifact, made.notes, made.warnings)
 
-        built = cached_file(
-            build,
-            target,
+        key = (
             [artifact.sha256, *(file_digest(artifact.path.parent / file) for file in artifact.companions)],
             choice.scheme,
             preprocess.model_dump(mode="json"),
             (splits.fingerprint(), val and val.digest),
             (self._scoring.task, self._scoring.metric, dict(self._shapes), self.stages.study.seed),
         )
+        try:
+            built = cached_file(build, target, *key)
+        except OutOfTime:  # Under a key of its own, so that a run with more time still mends it.
+            built = cached_file(functools.partial(build, mends=False), target, *key, "unmended")
         return dataclasses.replace(
             built,
             scheme=choice.scheme,

@@ -1,6 +1,7 @@
 """Builds stages on a Dask cluster. Each worker runs the same `Stages` as the host would, on one step at a time."""
 
 import importlib.util
+import math
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from edgebench.basics import progress
+from edgebench.basics.deadline import OutOfTime, check_deadline, deadline
 from edgebench.basics.errors import BenchError, InputError, first_line
 from edgebench.basics.files import file_digest
 from edgebench.basics.folders import cache_folder
@@ -18,6 +20,7 @@ from edgebench.study.stages import Files, Stages
 from edgebench.study.versions import code_version
 
 CONNECT_TIMEOUT_S = 10
+LATE_S = 5  # A worker gives up this long after the host has stopped waiting for it.
 _training = threading.Lock()  # Two trainings in one process would share its random state, and starve each other.
 
 
@@ -35,8 +38,6 @@ class DaskCluster:
             return len(client.nthreads())
 
     def build(self, stages: Stages, missing: Sequence[Steps]) -> Iterator[tuple[Steps, Files | BenchError]]:
-        from distributed import as_completed
-
         same_inputs = _inputs(stages)
         with self._client() as client, progress.task(f"Building on {self._address}", len(missing)) as task:
             futures: dict[str, Any] = {}
@@ -53,9 +54,10 @@ class DaskCluster:
                 except BenchError as error:
                     yield steps, error
                     continue
-                futures[stages.key(steps)] = client.submit(_build, stages.study, steps, same_inputs, *given, pure=False)
+                job = stages.study, steps, same_inputs, check_deadline() + LATE_S, *given
+                futures[stages.key(steps)] = client.submit(_build, *job, pure=False)
             steps_of = {futures[key]: steps for steps in missing if (key := stages.key(steps)) in futures}
-            for future in as_completed(steps_of, loop=client.loop):  # type: ignore[no-untyped-call]
+            for future in _finished_in_time(list(steps_of), client):
                 try:
                     yield steps_of[future], future.result()
                 except Exception as error:
@@ -75,8 +77,23 @@ class DaskCluster:
             ) from None
 
 
+def _finished_in_time(futures: list[Any], client: Any) -> Iterator[Any]:
+    from distributed import as_completed
+
+    timeout = left_s if (left_s := check_deadline()) < math.inf else None
+    try:
+        yield from as_completed(futures, loop=client.loop, timeout=timeout)  # type: ignore[no-untyped-call]
+    except TimeoutError:
+        raise OutOfTime from None
+
+
 def _build(
-    study: Study, steps: Steps, same_inputs: object, baseline: Files | None = None, parent: Files | None = None
+    study: Study,
+    steps: Steps,
+    same_inputs: object,
+    left_s: float,
+    baseline: Files | None = None,
+    parent: Files | None = None,
 ) -> Files:
     """Runs on a worker."""
     # A folder of its own, since the worker's cache may hold another outcome of the same earlier steps.
@@ -90,7 +107,11 @@ def _build(
         if baseline and parent:
             stages.put((), baseline)
             stages.put(steps[:-1], parent)
-        return stages.files(steps)
+        try:
+            with deadline(left_s):
+                return stages.files(steps)
+        except OutOfTime:
+            raise BenchError("The time ran out.") from None
 
 
 def _inputs(stages: Stages) -> object:

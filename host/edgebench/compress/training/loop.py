@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from edgebench.basics.deadline import OutOfTime, check_deadline
 from edgebench.basics.errors import BenchError
 from edgebench.basics.files import key_digest, write_atomically
 from edgebench.basics.progress import note, task
@@ -85,6 +86,7 @@ class _Training:
         saved, shown = time.monotonic(), 0.0
         with task(self._course.stage.capitalize(), total=1) as bar:
             while not self._state.done:
+                self._stop_if_late()
                 self._step()
                 bar.advance(self._progress() - shown)
                 shown = self._progress()
@@ -100,6 +102,13 @@ class _Training:
             self._learners.load_state_dict(self._state.best)
             counts = f"epoch {self._state.best_epoch} of {len(self._state.epochs)}"
             self._model.log.notes.append(f"Early stopping kept {counts}, the best on the validation split.")
+
+    def _stop_if_late(self) -> None:
+        try:
+            check_deadline()
+        except OutOfTime:
+            self._save()
+            raise
 
     def _progress(self) -> float:
         by_steps = (

@@ -119,7 +119,7 @@ def _gap(slower: Profile, faster: Profile) -> str:
         return f"spends {growth[kind]:.3g} ms more in {kind}"
     # INT8 and fused operators go by other names than those whose work they do.
     replaced = max(before.keys() - growth.keys(), key=before.__getitem__, default=None)
-    if replaced and before[replaced] >= NOTABLE_SHARE * sum(before.values()):
+    if replaced and growth[kind] > before[replaced] >= NOTABLE_SHARE * sum(before.values()):
         return (
             f"has slower kernels on this device: {growth[kind]:.3g} ms in {kind}, "
             f"where {theirs.name} takes {before[replaced]:.3g} ms in {replaced}"
