@@ -173,6 +173,14 @@ def test_a_very_long_history_lists_the_newest_records_and_charts_them_all(monkey
     assert len(render(contents_for("csv", reversed(runs), None, []), "csv").splitlines()) == 6
 
 
+def test_a_thinned_history_keeps_its_spikes(monkeypatch):
+    monkeypatch.setattr("edgebench.report.contents.MOST_DRAWN", 1)
+    monkeypatch.setattr("edgebench.report.charts.over_time.MOST_STRETCHES", 2)
+    runs = [unsaved_run([baseline({3: 99, 15: 1}.get(day, 10))], day) for day in range(21)]
+    rows = detail_panels(contents_for("html", reversed(runs), None, []))[0].views[0].rows
+    assert [row["y"] for row in rows if row["part"] == "Latency (ms)"] == [10, 1, 10, 10, 99]
+
+
 def test_an_old_run_keeps_its_answer_its_damage_and_its_files_in_a_long_history(monkeypatch, tmp_path):
     monkeypatch.setattr("edgebench.report.contents.MOST_DRAWN", 1)
     runs = [saved_run(tmp_path, [baseline(10 + day)], day, title="new" if day > 1 else "old") for day in range(4)]

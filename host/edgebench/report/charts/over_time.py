@@ -1,6 +1,8 @@
 """The chart of models that were measured in several runs."""
 
+import math
 from collections.abc import Iterator
+from operator import itemgetter
 
 from edgebench.report.charts.parts import SERIES, Panel, Row
 from edgebench.report.charts.plots import lines
@@ -8,6 +10,8 @@ from edgebench.report.contents import Contents
 from edgebench.report.entries import Entry, grouped, labels
 from edgebench.report.figures import number
 from edgebench.report.history import Reading, reading_of, series_of
+
+MOST_STRETCHES = 100  # of older runs: about as many as the chart's width can show
 
 
 def history_panel(ranked: list[Entry], contents: Contents) -> Panel:
@@ -27,15 +31,27 @@ def _rows(name: str, drawn: list[Entry], older: list[Reading]) -> Iterator[Row]:
     newest = max(drawn, key=lambda entry: entry.run.started_s)
     last = reading_of(newest)
 
-    def points(reading: Reading) -> list[Row]:
-        figures = {"Latency (ms)": reading.latency_ms, "Peak memory (MiB)": reading.peak_mib}
+    def figures(reading: Reading) -> dict[str, float]:
+        found = {"Latency (ms)": reading.latency_ms, "Peak memory (MiB)": reading.peak_mib}
         if (metric := newest.metric) and reading.score is not None and reading.scored_by == last.scored_by:
-            figures[metric.heading + " (%)" * metric.is_share] = reading.score * (100 if metric.is_share else 1)
-        x = reading.started_s * 1000
-        return [{"part": part, "hue": name, "x": x, "y": y} for part, y in figures.items() if y is not None]
+            found[metric.heading + " (%)" * metric.is_share] = reading.score * (100 if metric.is_share else 1)
+        return {part: y for part, y in found.items() if y is not None}
+
+    def row(reading: Reading, part: str, y: float) -> Row:
+        return {"part": part, "hue": name, "x": reading.started_s * 1000, "y": y}
 
     for entry in drawn:
-        yield from (point | {"id": entry.id} for point in points(reading_of(entry)))
-    for reading in older:  # It has no row in the table for a hover card to show.
-        for point in points(reading):
-            yield point | {"like": newest.id, "tip": f"{name}, {reading.date}: {number(point['y'])}"}
+        reading = reading_of(entry)
+        yield from (row(reading, part, y) | {"id": entry.id} for part, y in figures(reading).items())
+    for stretch in _stretches(older):
+        points = [(part, y, reading) for reading in stretch for part, y in figures(reading).items()]
+        for same in grouped(points, itemgetter(0)).values():
+            # The extremes, so that no spike is lost. They have no row in the table for a hover card to show.
+            for part, y, reading in dict.fromkeys(pick(same, key=itemgetter(1)) for pick in (min, max)):
+                yield row(reading, part, y) | {"like": newest.id, "tip": f"{name}, {reading.date}: {number(y)}"}
+
+
+def _stretches(readings: list[Reading]) -> list[list[Reading]]:
+    ordered = sorted(readings, key=lambda reading: -reading.started_s)
+    length = max(1, math.ceil(len(ordered) / MOST_STRETCHES))
+    return [ordered[start : start + length] for start in range(0, len(ordered), length)]
