@@ -105,15 +105,17 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=3200, help="of CIFAR-10's training split")
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--test", type=int, default=10_000)
-    parser.add_argument("--seeds", type=int, default=6, help="at least 2: trainings differ by more than samples do")
+    parser.add_argument("--seeds", type=int, default=3, help="at least 2: trainings differ by more than samples do")
     options = parser.parse_args()
 
     data, val, test = (
         open_dataset("cifar10", PREPROCESS, split=split, samples=count)
         for split, count in (("train", options.images), ("train", BATCH), ("test", options.test))
     )
-    arrays = {name: (part.first_input, part.labels) for name, part in (("train", data), ("val", val))}
+    # Without a test split, a fifth of the training data would be held out from edgebench alone.
+    arrays = {name: (part.first_input, part.labels) for name, part in (("train", data), ("val", val), ("test", test))}
     splits = Splits.of_objects(**arrays, spec=DataSpec(preprocess=PREPROCESS))
+    np.testing.assert_array_equal(splits.train(PREPROCESS).first_input, data.first_input)
     spec = ModelSpec(source=f"{RESNET}:resnet18", args={"pretrained": False}, weights=options.teacher)
     teacher = load_model(spec, splits)
     student = apply_step(teacher, Step(prune={"ratio": 0.5}), Context(splits, teacher))
