@@ -10,7 +10,7 @@ import pytest
 
 import edgebench
 from edgebench.basics.deadline import OutOfTime, deadline
-from edgebench.search.lab import Lab
+from edgebench.search.nursery import Nursery
 from edgebench.study.options import Options
 from edgebench.study.study_work import open_study
 from tests.stand_ins.sshd import free_port
@@ -104,12 +104,14 @@ def test_a_deadline_ends_the_wait_for_a_worker(cluster, tmp_path, fresh_home):
 @pytest.mark.system  # for its length
 def test_a_search_tries_a_candidate_on_each_worker(cluster, tmp_path, fresh_home, monkeypatch, deadline_clock):
     monkeypatch.setattr("edgebench.compress.steps.apply_step", lambda *_: pytest.fail("built on the host"))
-    tried, try_trials = [], Lab.try_trials
-    monkeypatch.setattr(Lab, "try_trials", lambda lab, *given: tried.append(given[0]) or try_trials(lab, *given))
+    planned, together, cut, train = [], [], Nursery.cut, Nursery.train
+    monkeypatch.setattr(Nursery, "cut", lambda self, name, *more: planned.append(name) or cut(self, name, *more))
+    monkeypatch.setattr(Nursery, "train", lambda self, trials: together.append(trials) or train(self, trials))
     study = write_own_study(tmp_path, "precisions: [fp32]")
     result = edgebench.fit(study, cluster=cluster[0], max_drop=20, budget="60s", results=tmp_path / "results")
-    names = [trial.name for leg in tried for trial in leg]
-    assert len(set(names)) == len(names) and max(map(len, tried)) == 2
+    names = [trial.name for trials in together for trial in trials if trial.name.startswith("fit-")]
+    assert len(set(names)) == len(names) and max(map(len, together)) == 2
+    assert {"fit-1", "fit-2"} <= set(planned)  # In so small a network they may be one shape, which is trained once.
     assert result.winner.name in names
 
 
