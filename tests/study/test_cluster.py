@@ -5,8 +5,13 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 import edgebench
 from edgebench.basics.deadline import OutOfTime, deadline
@@ -29,8 +34,11 @@ def require_tls(folder, monkeypatch):
     import dask
 
     key, certificate = folder / "key.pem", folder / "cert.pem"
-    making = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=cluster"
-    subprocess.run([*making.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    secret, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=cluster")
+    days = (datetime.now(UTC) + timedelta(days) for days in (-1, 1))
+    signed = x509.CertificateBuilder(name, name, secret.public_key(), 1, *days).sign(secret, hashes.SHA256())
+    key.write_bytes(secret.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    certificate.write_bytes(signed.public_bytes(Encoding.PEM))
     settings = {"REQUIRE_ENCRYPTION": True, "TLS__CA_FILE": certificate}
     for role in ("CLIENT", "SCHEDULER", "WORKER"):
         settings |= {f"TLS__{role}__CERT": certificate, f"TLS__{role}__KEY": key}
